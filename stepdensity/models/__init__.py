@@ -1,0 +1,16 @@
+"""What is assumed: partitions, covariances, Δ(m, Σ) and its PyMC models."""
+
+from stepdensity.models.covariance import gaussian_covariance, matern_covariance
+from stepdensity.models.density import SimpleRandomDensity
+from stepdensity.models.mixture import Candidate, Hierarchy
+from stepdensity.models.observations import Counts, Observations
+
+__all__ = [
+    "Candidate",
+    "Counts",
+    "Hierarchy",
+    "Observations",
+    "SimpleRandomDensity",
+    "gaussian_covariance",
+    "matern_covariance",
+]

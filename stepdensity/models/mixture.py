@@ -1,0 +1,36 @@
+"""Priors that average over several simple random densities, as in the hierarchy of §5."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+from stepdensity.models.density import SimpleRandomDensity
+from stepdensity.models.observations import Observations
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One component of a mixture of simple random densities.
+
+    Attributes
+    ----------
+    density : SimpleRandomDensity
+    log_weight : float
+        The log of its prior probability over its normaliser f_S(1), up to a constant that all
+        candidates share.
+    label : str
+        What it assumes, for people to read.
+    """
+
+    density: SimpleRandomDensity
+    log_weight: float = 0.0
+    label: str = "the given prior"
+
+
+@runtime_checkable
+class Hierarchy(Protocol):
+    """A prior with random hyperparameters."""
+
+    def candidates(self, observations: Observations) -> Sequence[Candidate]:
+        """Return the components that matter given these data, all on one partition."""
+        ...
