@@ -1,0 +1,31 @@
+"""Improper mixtures as Poisson processes and as PyMC models, after McCullagh and Han (2010)."""
+
+from stepdensity.improper.bernoulli import Bernoulli
+from stepdensity.improper.estimate import estimate_mu0
+from stepdensity.improper.events import Events
+from stepdensity.improper.family import Family
+from stepdensity.improper.gaussian import Gaussian
+from stepdensity.improper.paradox import analysis_one, analysis_two, ratio_density
+from stepdensity.improper.ratio import ExponentialRatio
+from stepdensity.improper.regions import Box, Ratios, Shell, Successes
+from stepdensity.improper.sequences import gosset_rule, pair_constant, version_one, version_two
+
+__all__ = [
+    "Bernoulli",
+    "Box",
+    "Events",
+    "ExponentialRatio",
+    "Family",
+    "Gaussian",
+    "Ratios",
+    "Shell",
+    "Successes",
+    "analysis_one",
+    "analysis_two",
+    "estimate_mu0",
+    "gosset_rule",
+    "pair_constant",
+    "ratio_density",
+    "version_one",
+    "version_two",
+]
