@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
+from stepdensity.models.arrays import Floats
 from stepdensity.models.density import SimpleRandomDensity
 from stepdensity.models.observations import Observations
 
@@ -20,11 +21,17 @@ class Candidate:
         candidates share.
     label : str
         What it assumes, for people to read.
+    log_evidence : float
+        The log marginal likelihood of its assumptions, for people to read; NaN where unknown.
+    guess : shape (k,), optional
+        Log-heights near its posterior mode, to start the search from.
     """
 
     density: SimpleRandomDensity
     log_weight: float = 0.0
     label: str = "the given prior"
+    log_evidence: float = float("nan")
+    guess: Floats | None = None
 
 
 @runtime_checkable

@@ -1,0 +1,65 @@
+"""The whitened posterior as a PyMC model, whose graph is compiled once for all data and all k."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from nutpie.compiled_pyfunc import from_pyfunc
+from pytensor.graph.replace import graph_replace
+
+from stepdensity.inference.whitened import DIMS, Whitened
+from stepdensity.models.arrays import Floats
+
+
+def whitened_model(whitened: Whitened, widths: Floats) -> pm.Model:
+    """Return the model that NUTS samples.
+
+    Its one free variable, `whitened`, holds u and then one more standard normal, which picks the
+    candidate given u.
+    """
+    coords = {"bin": np.arange(widths.size), "coordinate": np.arange(len(whitened.basis) + 1)}
+    with pm.Model(coords=coords) as model:
+        data = Whitened(*(pm.Data(name, array) for name, array in whitened._asdict().items()))
+        point = pm.Normal("whitened", shape=data.basis.shape[0] + 1, dims="coordinate")
+        log_ratio, masses = data.evaluate(point[:-1], pt)
+        log_total = pm.Potential("log_ratio", pt.logsumexp(log_ratio))
+        below = pt.cumsum(pt.exp(log_ratio - log_total))[:-1] < pm.math.invprobit(point[-1])
+        pm.Deterministic("heights", masses[below.sum()] / widths, dims="bin")
+    return model
+
+
+def compile_for_nutpie(whitened: Whitened) -> Any:
+    """Bind the compiled graph to one posterior's arrays.
+
+    `nutpie.compile_pymc_model` fixes the number of parameters, so it would compile again for
+    each rank; this hands nutpie the model's own log density and gradient instead.
+    """
+    compiled, arrays = _compiled_graph(), tuple(whitened)
+    size = len(whitened.basis) + 1
+    return from_pyfunc(
+        size,
+        lambda: lambda point: compiled(point, *arrays),
+        lambda *_: lambda point: {"whitened": point},
+        [np.dtype(float)],
+        [(size,)],
+        ["whitened"],
+        coords={"coordinate": np.arange(size)},
+        dims={"whitened": ("coordinate",)},
+        make_initial_point_fn=lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
+    )
+
+
+@cache
+def _compiled_graph() -> Callable[..., tuple[Floats, Floats]]:
+    # Sizes above one keep PyTensor from taking any dimension for broadcastable.
+    example = Whitened(*(np.ones((2,) * len(DIMS[name])) for name in Whitened._fields))
+    model = whitened_model(example._replace(basis=np.ones((2, 4))), np.ones(2))
+    inputs = {model[name]: model[name].type() for name in Whitened._fields}
+    (point,) = model.value_vars
+    logp = graph_replace(model.logp(), inputs)
+    logp = pm.pytensorf.rewrite_pregrad(logp)
+    function = pm.compile([point, *inputs.values()], [logp, pt.grad(logp, point)], mode="NUMBA")
+    return function.vm.jit_fn

@@ -1,0 +1,42 @@
+"""The one path from observations to draws: choose the prior, update it, sample."""
+
+import xarray as xr
+
+from stepdensity.inference.automatic import AutomaticPrior
+from stepdensity.inference.sampling import Method, check_method, sample_mixture
+from stepdensity.inference.threads import one_blas_thread
+from stepdensity.models import Candidate, Hierarchy, Observations, SimpleRandomDensity
+from stepdensity.models.arrays import Seed
+
+type Prior = SimpleRandomDensity | Hierarchy | None
+
+MIN_ESS = 1000
+
+
+def estimate(
+    observations: Observations, *, prior: Prior = None, method: Method = "nuts", seed: Seed = None
+) -> xr.DataTree:
+    """Return draws of the heights, laid out as `sample_mixture` describes.
+
+    Without a `prior`, the automatic one is used.
+    """
+    check_method(method)
+    prior = AutomaticPrior() if prior is None else prior
+    if isinstance(prior, SimpleRandomDensity):
+        candidates = [Candidate(prior)]
+    elif isinstance(prior, Hierarchy):
+        with one_blas_thread():
+            candidates = list(prior.candidates(observations))
+    else:
+        raise TypeError(
+            "prior must be a SimpleRandomDensity or a hierarchy of them, such as RandomPartition; "
+            f"got {type(prior).__name__}"
+        )
+    return sample_mixture(
+        candidates,
+        observations.on(candidates[0].density.edges),
+        method=method,
+        draws=1000 if method == "laplace" else 500,
+        seed=seed,
+        min_ess=MIN_ESS,
+    )
