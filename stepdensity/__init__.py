@@ -1,0 +1,28 @@
+"""Bayesian density estimation with credible bands.
+
+>>> import stepdensity as sd
+>>> fit = sd.fit(x)  # doctest: +SKIP
+>>> fit.pdf(2.0), fit.band(2.0), fit.quantile(0.99)  # doctest: +SKIP
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from stepdensity.api import fit, fit_counts
+    from stepdensity.results import Estimate, Fit, compare, load
+
+__version__ = "0.1.0"
+__all__ = ["Estimate", "Fit", "__version__", "compare", "fit", "fit_counts", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `stepdensity --help` does not wait for SciPy and xarray.
+    if name not in __all__:
+        raise AttributeError(f"module 'stepdensity' has no attribute {name!r}")
+    home = "api" if name in ("fit", "fit_counts") else "results"
+    return getattr(import_module(f"stepdensity.{home}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
