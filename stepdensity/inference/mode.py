@@ -39,10 +39,12 @@ class Latent:
 
     def nearest(self, log_heights: Floats, weights: Floats) -> Floats:
         """Return the coefficients that best fit `log_heights`, whose precisions are `weights`."""
-        centred = self.basis - weights @ self.basis / weights.sum()
+        shares, gap = weights / weights.sum(), log_heights - self.mean
+        average = shares @ self.basis
+        centred, level = self.basis - average, average / self.level_variance
         weighted = centred.T * weights
-        root = cholesky(weighted @ centred + self.precision)
-        return solve(root, weighted @ (log_heights - self.mean))
+        root = cholesky(weighted @ centred + np.outer(average, level) + self.precision)
+        return solve(root, weighted @ gap + level * (shares @ gap))
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,7 @@ def find_mode(density: SimpleRandomDensity, counts: Counts, guess: Floats | None
         # Δ(m*, Σ) holds its observations in m*, and s(m)/v is about their number.
         hidden = max(density.mu.mean() / density.level_variance, 0.0)
         weights = counts.expected(density.widths) + (hidden + 1) / density.k
-        start = latent.nearest(np.log(weights / density.widths), weights)
+        start = latent.nearest(np.log(weights / weights.sum() / density.widths), weights)
     else:
         start = latent.nearest(guess, np.full(density.k, 1e6))
     mode = climb(latent, counts, start)

@@ -118,6 +118,7 @@ def sample_mixture(
                 check=check,
                 min_ess=min_ess,
                 finish=finish,
+                maxdepth=8,
                 cores=1,  # the calls hold Python's lock, so threads would only queue for it
             )
     _label(idata, candidates, counts, whitened, edges)
