@@ -12,9 +12,9 @@ import numpy as np
 import xarray as xr
 from scipy.linalg import solve_triangular
 
-from stepdensity.inference.mode import find_mode
 from stepdensity.models import Candidate, Counts
 from stepdensity.models.arrays import Floats
+from stepdensity.models.mode import find_mode
 
 
 class Whitened(NamedTuple):

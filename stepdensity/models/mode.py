@@ -13,8 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from stepdensity.models import Counts, SimpleRandomDensity
 from stepdensity.models.arrays import Floats
+from stepdensity.models.density import SimpleRandomDensity
+from stepdensity.models.observations import Counts
 
 _SPIKES = 12
 _NEGLIGIBLE_NATS = 15.0
