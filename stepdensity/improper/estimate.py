@@ -1,5 +1,6 @@
 """The mass of a test set, from its PyMC model alone."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,8 @@ if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
 
-_SETTINGS = {"draws": 2000, "target_accept": 0.9}
+_DRAWS = 2000
+_TARGET_SE = 0.006
 _AGREEMENT = 4  # standard errors
 
 
@@ -24,16 +26,15 @@ def estimate_mu0(model: "pm.Model", *, seed: Seed = None, **settings: Any) -> Lo
         From `Family.to_pymc`, or any other with continuous free variables and a finite integral.
     seed : int or numpy.random.Generator, optional
     **settings
-        For the sampler: `draws`, `chains`, `target_accept` and so on.
+        For the sampler: `draws`, `chains`, `target_accept` and so on. Unless `draws` is given,
+        the run is made up to ten times longer where the standard error would be over 0.006.
 
     Returns
     -------
     LogEstimate
         With `log_value` and its standard error `se`.
     """
-    from stepdensity.inference.pymc_models import log_normalising_constant  # slow to import
-
-    return log_normalising_constant(model, seed=seed, **_SETTINGS | settings)
+    return _sample_and_estimate(model, seed, settings)[1]
 
 
 def sample_and_compare(
@@ -42,11 +43,7 @@ def sample_and_compare(
     """Return draws of the model, with its log μ₀(A) set beside a reference value."""
     import xarray as xr
 
-    from stepdensity.inference.pymc_models import CompiledModel
-
-    compiled, rng = CompiledModel(model), np.random.default_rng(seed)
-    idata = compiled.sample(seed=rng, **_SETTINGS | settings)
-    estimate = compiled.log_constant(idata, seed=rng)
+    idata, estimate = _sample_and_estimate(model, seed, settings)
     columns = {"estimate": estimate.value, "reference": reference, "error": estimate.se}
     passed = abs(estimate.value - reference) <= _AGREEMENT * estimate.se
     idata["comparison"] = xr.Dataset(
@@ -58,3 +55,20 @@ def sample_and_compare(
     idata["posterior"] = posterior[[name for name in posterior if not str(name).endswith("_raw")]]
     idata["sample_stats"] = stats.drop_dims("unconstrained_parameter")
     return idata
+
+
+def _sample_and_estimate(
+    model: "pm.Model", seed: Seed, settings: dict[str, Any]
+) -> tuple["xr.DataTree", LogEstimate]:
+    from stepdensity.inference.pymc_models import CompiledModel  # slow to import
+
+    compiled, rng = CompiledModel(model), np.random.default_rng(seed)
+
+    def run(draws: int) -> tuple["xr.DataTree", LogEstimate]:
+        idata = compiled.sample(seed=rng, **{"draws": draws, "target_accept": 0.9} | settings)
+        return idata, compiled.log_constant(idata, seed=rng)
+
+    idata, estimate = run(_DRAWS)
+    if "draws" in settings or estimate.se <= _TARGET_SE:
+        return idata, estimate
+    return run(_DRAWS * min(math.ceil((estimate.se / _TARGET_SE) ** 2), 10))

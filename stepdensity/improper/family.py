@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from stepdensity.improper.estimate import sample_and_compare
 from stepdensity.improper.events import Events
 from stepdensity.models.arrays import Floats, Seed
 
@@ -127,8 +128,6 @@ class Family(ABC):
             `estimate`, `reference` and the standard `error`; its attribute `passed` is 1 if the
             two agree within four standard errors.
         """
-        from stepdensity.improper.estimate import sample_and_compare  # slow to import
-
         title = f"{self} on {region}: the model against the formula"
         return sample_and_compare(self.to_pymc(region), self.log_mu0(region), title, seed, settings)
 

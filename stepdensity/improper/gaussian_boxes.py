@@ -55,7 +55,7 @@ def log_box_mass(box: Box, p: float) -> float:
         smallest = np.log(np.diff(ends).min(initial=np.ptp(ends) or 1.0)) - _ASYMPTOTIC
     largest = np.log(np.ptp(ends) or 1.0) + _ASYMPTOTIC
 
-    def log_probability(t: Floats, sigma: Floats, origin: Floats) -> Floats:
+    def log_probability(t: Floats, sigma: Floats, origin: Floats) -> Floats | int:
         """Return log P(box) at θ = origin + σt."""
         return sum(
             count * _log_normal_mass((a - origin) / sigma - t, (b - origin) / sigma - t, w / sigma)

@@ -40,7 +40,7 @@ def draw_points(
         in_cone = log_polar_factor(n) + np.log(2) + float(log_power_mass(2 - p, *log_ends(radii)))
     if in_cone < in_shell:
         count = poisson_count(np.exp(log_constant + in_cone), n, rng)
-        r = power_quantile(2 - p, *log_ends(radii), rng.random(count))
+        r = power_quantile(2 - p, *log_ends(radii), u=rng.random(count))
         y = _around(r * rng.uniform(-1, 1, count), r, n, rng)
     elif in_shell < np.inf:
         y, r = _in_shell(shell, n, p, log_constant, rng)
@@ -54,7 +54,7 @@ def _in_shell(
     shell: Shell, n: int, p: float, log_constant: float, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     count = poisson_count(np.exp(log_constant + log_shell_integral(shell, n, p)), n, rng)
-    r = power_quantile(1 - p, *log_ends(shell.r), rng.random(count))
+    r = power_quantile(1 - p, *log_ends(shell.r), u=rng.random(count))
     return _around(rng.uniform(*shell.mean, count), r, n, rng), r
 
 

@@ -18,7 +18,7 @@ def ratio_density(z: ArrayLike, theta: ArrayLike) -> Floats:
     z, theta = finite_array(z, "z"), finite_array(theta, "theta")
     if (theta <= 0).any():
         raise ValueError("theta must be positive")
-    return (z >= 0) * np.exp(_log_ratio_density(np.log(theta), np.abs(z)))
+    return np.exp(_log_ratio_density(np.log(theta), np.where(z >= 0, z, np.inf)))
 
 
 def analysis_one(family: ExponentialRatio, z: ArrayLike) -> Any:

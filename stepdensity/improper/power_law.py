@@ -20,7 +20,7 @@ def log_power_mass(c: float, low: Floats | float, high: Floats | float) -> Float
     return c * (high if c > 0 else low) + log_ends(-np.expm1(-abs(c) * width) / abs(c))
 
 
-def power_quantile(c: float, low: Floats | float, high: Floats | float, u: Floats) -> Floats:
+def power_quantile(c: float, low: Floats | float, high: Floats | float, *, u: Floats) -> Floats:
     """Turn uniform draws `u` into draws of x, by inversion from the heavier end."""
     if c == 0:
         return np.exp(low + u * (high - low))

@@ -13,7 +13,7 @@ from stepdensity.improper.family import Family, check_real, draw_shape
 from stepdensity.improper.power_law import log_ends, log_power_mass, power_quantile
 from stepdensity.improper.quadrature import Table
 from stepdensity.improper.ratio_prior import TabulatedPrior
-from stepdensity.improper.ratio_regions import Sector, check_log_ratio
+from stepdensity.improper.ratio_regions import MAX_LOG_RATIO, Sector, check_log_ratio
 from stepdensity.improper.regions import Box, Ratios, check_points
 from stepdensity.models.arrays import Floats, Seed
 
@@ -146,10 +146,10 @@ class ExponentialRatio(Family):
 
     def draw_events(self, region: Box | Ratios, scale: float, rng: np.random.Generator) -> Events:
         """Draw z by inverting its tabulated law, x given z, and the parameters given both."""
-        sector = self._test_sector(region)
+        sector = self._sector_to_sample(region)
         count = poisson_count(scale * self.mu0(region), 20, rng)  # inversion's values per event
         log_z = _ratio_measure(self, sector).ppf(rng.random(count))
-        x = power_quantile(self.q - 1, *sector.log_x_range(log_z), rng.random(count))
+        x = power_quantile(self.q - 1, *sector.log_x_range(log_z), u=rng.random(count))
         z = np.exp(log_z)
         return Events(np.column_stack([x, x * z]), RatioPosterior(self, x, z).rvs(seed=rng))
 
@@ -157,11 +157,17 @@ class ExponentialRatio(Family):
         """Add the pair "y", its ratio "z", "theta" and "phi" to the current PyMC model."""
         from stepdensity.improper.ratio_model import define_ratio_event  # imports PyMC
 
-        define_ratio_event(self._test_sector(region), self.q, self.tabulated_prior)
+        define_ratio_event(self._sector_to_sample(region), self.q, self.tabulated_prior)
 
-    def _test_sector(self, region: Box | Ratios) -> Sector:
+    def _sector_to_sample(self, region: Box | Ratios) -> Sector:
         sector = Sector.of(region)
         assert sector is not None
+        reach = np.array([-MAX_LOG_RATIO, MAX_LOG_RATIO])
+        if np.ptp(_ratio_measure(self, sector).cdf(reach)) < 1 - 1e-6:
+            raise ValueError(
+                f"under this prior, events in {region} have ratios y/x beyond 1e±43, which cannot "
+                "be sampled; bound the ratio"
+            )
         return sector
 
     def _why_rays_are_infinite(self, sector: Sector) -> str | None:

@@ -5,7 +5,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from stepdensity.improper.coordinates import interval, log_gamma_like, tail_scale
-from stepdensity.improper.ratio_prior import TabulatedPrior
+from stepdensity.improper.ratio_prior import TabulatedPrior, symbolic_logp
 from stepdensity.improper.ratio_regions import Sector
 
 
@@ -27,4 +27,4 @@ def define_ratio_event(sector: Sector, q: float, prior: TabulatedPrior) -> None:
     theta = pm.Deterministic("theta", pt.exp(log_theta))
     pm.Potential("log_scale_jacobian", 2 * log_x + log_z + log_theta + log_phi)
     pm.Potential("likelihood", log_theta + 2 * log_phi - pt.exp(log_g))
-    pm.Potential("mixing_measure", pm.logp(prior.distribution, theta) - q * log_phi)
+    pm.Potential("mixing_measure", symbolic_logp(prior.distribution, theta) - q * log_phi)

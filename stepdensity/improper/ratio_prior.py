@@ -45,7 +45,7 @@ class TabulatedPrior:
         if not abs(self.table.log_total) < 1e-4:
             raise ValueError(
                 "prior must be a proper distribution on θ > 0, but its density integrates to "
-                f"{np.exp(self.table.log_total):.4g} there; pm.Truncated.dist(..., lower=0) may help"
+                f"{np.exp(self.table.log_total):.4g} there; normalise or truncate it"
             )
 
     def logpdf(self, theta: Floats) -> Floats:
@@ -100,24 +100,32 @@ class TabulatedPrior:
         return Updated(a=0, name="theta")(z)
 
 
+def symbolic_logp(distribution: Any, theta: Any) -> Any:
+    """Return log π at a PyTensor variable, which may be a vector or depend on model variables."""
+    import pymc as pm
+    import pytensor
+
+    value = pytensor.tensor.dscalar("value")
+    return pytensor.graph.vectorize_graph(pm.logp(distribution, value), {value: theta})
+
+
 def _compile(distribution: Any) -> tuple[Callable[[Floats], Floats], Floats]:
     """Return the logp as a function of a vector, and some values of log θ where it has mass."""
     import pymc as pm
     import pytensor.tensor as pt
-    from pytensor.graph import vectorize_graph
 
     if not isinstance(distribution, pt.TensorVariable) or distribution.owner is None:
         raise TypeError(
-            f"prior must be a PyMC distribution such as pm.Exponential.dist(1); got {distribution!r}"
+            f"prior must be a PyMC distribution, as pm.Exponential.dist(1) is; got {distribution!r}"
         )
     if distribution.ndim or not distribution.dtype.startswith("float"):
         raise ValueError("prior must be a continuous distribution of a single number")
-    value, theta = pt.dscalar("value"), pt.dvector("theta")
-    log_density = vectorize_graph(pm.logp(distribution, value), {value: theta})
     # These run only a few times, so interpreting them beats compiling them.
-    logp = pm.compile([theta], log_density, mode="FAST_COMPILE", on_unused_input="ignore")
+    theta, mode = pt.dvector("theta"), "FAST_COMPILE"
+    logp = pm.compile([theta], symbolic_logp(distribution, theta), mode=mode)
     draws = np.empty(0)
-    with suppress(NotImplementedError):  # a CustomDist need not have a random method
-        draws = pm.draw(distribution, 20, random_seed=0, mode="FAST_COMPILE")
+    # A CustomDist need not have a random method, and that of a vague prior may overflow.
+    with suppress(NotImplementedError, ArithmeticError), np.errstate(all="ignore"):
+        draws = pm.draw(distribution, 20, random_seed=0, mode=mode)
     hints = np.log(draws[draws > 0])
     return logp, hints[np.abs(hints) < _LOG_RANGE - 2]

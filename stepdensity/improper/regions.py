@@ -84,7 +84,7 @@ class Successes:
 
     def contains(self, y: ArrayLike) -> NDArray[np.bool_]:
         """Say which sequences, of shape (..., n), lie in the set."""
-        return np.isin(np.sum(y, axis=-1), self.counts)
+        return np.isin(finite_array(y, "y").sum(axis=-1), self.counts)
 
 
 @dataclass(frozen=True, init=False)
