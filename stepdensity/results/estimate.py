@@ -1,0 +1,70 @@
+"""A number with its credible interval."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from stepdensity.inference.bands import credible_band
+from stepdensity.models.arrays import Floats
+
+
+class Estimate(NamedTuple):
+    """A value and the ends of its equal-tailed credible interval, which always holds the value.
+
+    The three are floats, or arrays of one shape where the question was asked of an array.
+    """
+
+    value: float
+    lower: float
+    upper: float
+
+    @classmethod
+    def from_draws(
+        cls,
+        value: float | Floats,
+        draws: Floats,
+        prob: float,
+        *,
+        extremes: tuple[Floats, Floats] | None = None,
+    ) -> Self:
+        """Summarise `draws`, whose first axis runs over the posterior.
+
+        Where the data only bracket each draw, `extremes` gives its least and greatest values,
+        which may be infinite.
+        """
+        if extremes is None:
+            lower, upper = _limits(draws, prob)
+        else:
+            lower, upper = _limits(extremes[0], prob)[0], _limits(extremes[1], prob)[1]
+        parts = np.asarray(value), np.minimum(lower, value), np.maximum(upper, value)
+        return cls(*(part if part.ndim else float(part) for part in parts))  # type: ignore[arg-type]
+
+    def texts(self) -> tuple[str, str, str]:
+        """Write the three numbers with as many digits as the interval's width warrants."""
+        numbers = np.array(self)
+        finite = numbers[np.isfinite(numbers)]
+        spread = np.ptp(finite) if finite.size else 0.0
+        return tuple(format_number(number, spread) for number in self)  # type: ignore[return-value]
+
+    def __str__(self) -> str:
+        return repr(self) if np.ndim(self.value) else "{} [{}, {}]".format(*self.texts())
+
+
+def format_number(number: float, spread: float = 0.0) -> str:
+    """Write `number` to two digits of `spread`, or in full where that is zero."""
+    if not (spread > 0 and np.isfinite(number) and number):
+        return f"{number:.12g}"
+    size = int(np.floor(np.log10(abs(number))))
+    digits = int(np.clip(size - np.floor(np.log10(spread)) + 2, 2, 16))
+    if -5 < size < max(9, digits):
+        return f"{round(number, digits - 1 - size):.{max(digits - 1 - size, 0)}f}"
+    return f"{number:.{digits - 1}e}"
+
+
+def _limits(draws: Floats, prob: float) -> Floats:
+    columns = draws.reshape(len(draws), -1)
+    huge = np.finfo(float).max / 4  # infinities cannot be interpolated
+    limits = credible_band(columns.clip(-huge, huge), prob=prob)
+    largest = np.abs(columns, where=np.isfinite(columns), out=np.zeros_like(columns)).max(axis=0)
+    limits = np.where(np.abs(limits) > largest, np.copysign(np.inf, limits), limits)
+    return limits.reshape(2, *draws.shape[1:])

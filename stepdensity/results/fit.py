@@ -1,0 +1,223 @@
+"""The result of `stepdensity.fit`."""
+
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import xarray as xr
+
+from stepdensity.data import Reading, Tally, interpret
+from stepdensity.inference.bands import BandKind
+from stepdensity.inference.pipeline import Prior, estimate
+from stepdensity.inference.sampling import Method, check_method, sampled_model
+from stepdensity.models import Observations
+from stepdensity.models.arrays import Seed
+from stepdensity.results import storage
+from stepdensity.results.answers import Answers, dirichlet_weights
+from stepdensity.results.progress import progress
+from stepdensity.results.summary import Summary, summarise_fit
+
+if TYPE_CHECKING:
+    import pymc as pm
+    from matplotlib.axes import Axes
+
+    from stepdensity.results.plots import PlotKind
+
+_ATOM_DRAWS = 4, 1000
+
+
+class Fit(Answers):
+    """An estimated distribution with its uncertainty, in the data's units.
+
+    Made by `stepdensity.fit`, `fit_counts` and `load`. `pdf`, `cdf`, `sf`, `ppf` and `rvs` behave
+    as a frozen SciPy distribution's do. `quantile`, `probability`, `expectation`, `mean`, `std`
+    and `entropy` return an `Estimate`, which is a value with a credible interval.
+
+    Attributes
+    ----------
+    n : int
+        The number of values used.
+    name : str or None
+        The column's name.
+    notes : tuple of str
+        What was found in the data, and what was done about it.
+    idata : xarray.DataTree
+        The draws, for ArviZ. `posterior["heights"]` has the dimensions (chain, draw, bin), and
+        each draw integrates to one. Where there are atoms, `posterior["atom_masses"]` has theirs.
+    """
+
+    def __init__(
+        self, idata: xr.DataTree, reading: Reading, recipe: storage.Recipe | None = None
+    ) -> None:
+        super().__init__(idata, reading)
+        self._recipe = recipe
+
+    @classmethod
+    def from_tally(
+        cls,
+        tally: Tally,
+        *,
+        prior: Prior = None,
+        method: Method = "nuts",
+        seed: Seed = None,
+        progressbar: bool | None = None,
+    ) -> Self:
+        """Fit counted data. The options are those of `stepdensity.fit`."""
+        check_method(method)
+        rng = np.random.default_rng(seed)
+        with progress("Fitting", enabled=progressbar):
+            reading = interpret(tally, infer=prior is None)
+            if reading.observations is None:
+                chains, draws = _ATOM_DRAWS
+                coords = {"chain": np.arange(chains), "draw": np.arange(draws)}
+                idata = xr.DataTree.from_dict({"posterior": xr.Dataset(coords=coords)})
+                idata.attrs["method"] = "exact"
+            else:
+                idata = estimate(reading.observations, prior=prior, method=method, seed=rng)
+        if reading.atoms:
+            _draw_atoms(idata, reading, rng)
+        return cls(idata, reading, storage.Recipe(tally, prior, method))
+
+    @classmethod
+    def from_draws(cls, idata: xr.DataTree, *, name: str | None = None) -> Self:
+        """Wrap a result of `stepdensity.inference.sample`, whether of a posterior or a prior."""
+        if not has_heights(idata):
+            raise TypeError(
+                "idata must be a result of stepdensity.inference.sample, with posterior/heights, "
+                "constant_data/edges and observed_data/counts"
+            )
+        edges = idata["constant_data"]["edges"].values
+        counts = idata["observed_data"]["counts"].values
+        observations = Observations(edges[:-1], edges[1:], counts, (edges[0], edges[-1]))
+        n = round(float(counts.sum()))
+        return cls(idata, Reading(observations=observations, atoms={}, n=n, notes=(), name=name))
+
+    @cached_property
+    def model(self) -> "pm.Model | None":
+        """The PyMC model that was sampled; None where the data are all atoms."""
+        return sampled_model(self.idata) if self.edges.size else None
+
+    def update(
+        self,
+        x: Any,
+        *,
+        frequencies: Any = None,
+        weights: Any = None,
+        seed: Seed = None,
+        progressbar: bool | None = None,
+    ) -> Self:
+        """Return a new fit of the old data and `x` together; this one is unchanged.
+
+        Counts are sufficient (Theorem 3.2), so the old values are not needed. The options of the
+        first fit still hold. The automatic partition grows to take in new values; with an explicit
+        prior, values outside its partition are refused.
+        """
+        if self._recipe is None:
+            raise ValueError(
+                "this fit cannot be updated, because its prior is not known: it was made from "
+                "draws, or saved with a prior of your own class. Fit the data again with sd.fit"
+            )
+        tally, prior, method = self._recipe
+        with progress("Updating", enabled=progressbar):
+            tally = tally.extended(x, frequencies=frequencies, weights=weights)
+            return self.from_tally(
+                tally, prior=prior, method=method, seed=seed, progressbar=progressbar
+            )
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one netCDF file, for `stepdensity.load` or ArviZ.
+
+        A file already at `path` is replaced only once the new one is complete.
+        """
+        storage.write(path, self.idata, self.reading, self._recipe)
+
+    def summary(self, *, prob: float = 0.95, notes: bool = True) -> Summary:
+        """Return the main answers, and the `notes`, as text that is a table in a notebook."""
+        return summarise_fit(self, prob, notes=notes)
+
+    def to_dict(self, *, prob: float = 0.95) -> dict[str, Any]:
+        """Return the summary as plain values for JSON, with None for an infinite limit."""
+        return self.summary(prob=prob).to_dict()
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        kind: "PlotKind" = "density",
+        band: BandKind | None = "pointwise",
+        prob: float = 0.95,
+        reference: Any = None,
+        log: bool | None = None,
+        histogram: bool = True,
+        color: Any = None,
+        label: str | None = None,
+    ) -> "Axes":
+        """Draw the fit, and return the axes.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        kind : {"density", "steps", "draws", "cdf", "qq"}
+            The smooth estimate, the step estimate, a few posterior draws, the distribution
+            function, or the quantiles against those of `reference`.
+        band : {"pointwise", "simultaneous", "hdi", "ball"} or None
+        prob : float
+        reference : distribution, optional
+            Anything with `pdf`, `cdf` or `ppf`, as the plot needs: a frozen SciPy distribution or
+            another fit. The Q-Q plot's default is a normal distribution with the same quartiles.
+        log : bool, optional
+            Whether the data's axis is logarithmic. By default it is for heavy tails.
+        histogram : bool
+            Whether the data show faintly behind a density.
+        color, label : optional
+            For the estimate.
+        """
+        from stepdensity.results.plots import Style, plot_fit  # Matplotlib is slow to import
+
+        style = Style(band, prob, color, label, histogram)
+        return plot_fit(self, ax, kind, style, reference=reference, log=log)
+
+    def dashboard(self, path: str | PathLike[str]) -> None:
+        """Write a self-contained HTML page that says whether the fit can be trusted, and why."""
+        from stepdensity.results.page import dashboard
+
+        dashboard(self, path)
+
+    def __repr__(self) -> str:
+        name = f" of {self.name!r}" if self.name else ""
+        atoms = f", atoms={len(self.reading.atoms)}" if self.reading.atoms else ""
+        return f"<Fit{name}: n={self.n:,}, bins={self.counts.size}{atoms}>"
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.idata, self.reading, self._recipe)  # without what is cached
+
+
+def load(path: str | PathLike[str]) -> Fit:
+    """Read a fit that `Fit.save` wrote. It answers as the original did, and can be updated.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is not a saved fit, or needs a newer stepdensity.
+    """
+    return Fit(*storage.read(path))
+
+
+def has_heights(idata: object) -> bool:
+    """Say whether `idata` is laid out as a result of `sample` is."""
+    needed = {"posterior": "heights", "constant_data": "edges", "observed_data": "counts"}
+    return isinstance(idata, xr.DataTree) and all(
+        name in idata.children.get(group, {}) for group, name in needed.items()
+    )
+
+
+def _draw_atoms(idata: xr.DataTree, reading: Reading, rng: np.random.Generator) -> None:
+    posterior = idata["posterior"].to_dataset()
+    shape = posterior.sizes["chain"], posterior.sizes["draw"]
+    masses = rng.dirichlet(dirichlet_weights(reading), shape)[..., : len(reading.atoms)]
+    posterior["atom_masses"] = ("chain", "draw", "atom"), masses
+    idata["posterior"] = posterior.assign_coords(atom=sorted(reading.atoms))

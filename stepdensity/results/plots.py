@@ -1,0 +1,252 @@
+"""Plots of one fit."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy.special import ndtr, ndtri
+
+from stepdensity.inference.bands import BandKind, check_band
+from stepdensity.models.arrays import Floats
+from stepdensity.results.answers import Answers
+from stepdensity.results.frame import Frame, histogram
+from stepdensity.results.progress import printable
+
+type PlotKind = Literal["density", "steps", "draws", "cdf", "qq"]
+
+REFERENCE: dict[str, Any] = {"color": "0.15", "linewidth": 1.0, "linestyle": "--"}
+_DRAWS_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Style:
+    """The options of `Fit.plot` that say how one fit is drawn."""
+
+    band: BandKind | None = "pointwise"
+    prob: float = 0.95
+    color: Any = None
+    label: str | None = None
+    histogram: bool = True
+
+    @property
+    def band_label(self) -> str:
+        """The band's name in a legend."""
+        names = {"hdi": "highest-density band", "ball": "credible ball"}
+        return f"{100 * self.prob:g}% {names.get(str(self.band), f'{self.band} band')}"
+
+
+def plot_fit(
+    fit: Answers, ax: Axes | None, kind: PlotKind, style: Style, *, reference: Any, log: bool | None
+) -> Axes:
+    """Draw `fit`, as `Fit.plot` describes."""
+    if kind not in (kinds := get_args(PlotKind.__value__)):
+        raise ValueError(f"kind must be one of {', '.join(map(repr, kinds))}; got {kind!r}")
+    check_band(style.prob, style.band or "pointwise")
+    needed = {"cdf": "cdf", "qq": "ppf"}.get(kind, "pdf")
+    if reference is not None and not hasattr(reference, needed):
+        raise TypeError(f"reference needs a {needed} method, as scipy.stats.norm(0, 1) has")
+    ax = axes(ax)
+    first = not ax.has_data()
+    if kind == "qq":
+        _draw_qq(fit, ax, style, reference, log)
+    else:
+        frame = Frame.around([fit], ax, log)
+        draw(fit, ax, frame, kind, style)
+        if reference is not None:
+            x = frame.points(fit)
+            y = reference.cdf(x) if kind == "cdf" else reference.pdf(x) * frame.stretch(x)
+            ax.plot(x, y, label="Reference", **REFERENCE)
+            _raise_top(ax, min(np.max(y), 1.5 * ax.get_ylim()[1]) if kind != "cdf" else 0)
+        frame.apply(ax, fit.name)
+        _say_what_is_hidden(fit, ax, frame)
+    if first or style.label is not None:
+        legend(ax, named_only=style.label is not None)
+    return ax
+
+
+def axes(ax: Axes | None) -> Axes:
+    """Return `ax`, or the axes of a new figure."""
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        _, ax = plt.subplots(figsize=(6.4, 3.8), layout="constrained")
+        ax.spines[["top", "right"]].set_visible(False)
+    elif not isinstance(ax, Axes):
+        raise TypeError(f"ax must be Matplotlib axes; got {ax!r}. Other options need their names")
+    return ax
+
+
+def legend(ax: Axes, *, title: str | None = None, named_only: bool = False) -> None:
+    """Add a legend of everything, or of the fits that the user named, in plain text."""
+    handles, labels = ax.get_legend_handles_labels()
+    if named_only:
+        handles = [line for line in ax.lines if line.get_gid() == "named"]
+        labels = [str(line.get_label()) for line in handles]
+    if handles:
+        heading = printable(title) if title else None
+        box = ax.legend(
+            handles,
+            labels,
+            frameon=False,
+            fontsize="small",
+            title=heading,
+            ncols=len(handles) // 13 + 1,
+        )
+        for text in (*box.get_texts(), box.get_title()):
+            text.set_parse_math(False)
+
+
+def draw(
+    fit: Answers,
+    ax: Axes,
+    frame: Frame,
+    kind: PlotKind,
+    style: Style,
+    *,
+    beside_density: bool = False,
+) -> None:
+    """Draw the curve, its band and its atoms, and make room for them."""
+    if not ax.has_data():
+        ax.set_ylim(0, np.finfo(float).tiny ** 0.5)
+    x = frame.points(fit)
+    if kind == "cdf":
+        band = style.band and fit.band(x, prob=style.prob, kind=style.band, of="cdf")
+        _draw_curve(ax, x, fit.cdf(x), band, style)
+        ax.set(ylim=(-0.01, 1.01), ylabel="Cumulative probability")
+    elif fit.edges.size:
+        color = _draw_density(fit, ax, frame, kind, style)
+        _draw_atoms_beside_density(fit, ax, Style(style.band, style.prob, color))
+    elif beside_density:
+        _draw_atoms_beside_density(fit, ax, style)
+    else:
+        _raise_top(ax, _draw_atoms(fit, ax, ax.transData, style))
+        ax.set_ylabel("Probability")
+        if fit.distribution.atoms.size <= 12:
+            ax.set_xticks(np.unique(_atoms_drawn(ax)))
+
+
+def _draw_density(fit: Answers, ax: Axes, frame: Frame, kind: PlotKind, style: Style) -> Any:
+    distribution, x = fit.distribution, frame.points(fit)
+    x = x[(x >= fit.edges[0]) & (x <= fit.edges[-1])]
+    stretch, band = frame.stretch(x), None
+    if kind == "steps":
+        bins = np.searchsorted(fit.edges[1:-1], x, side="right")
+        y = distribution.mean_heights[bins] * stretch
+        if style.band:
+            band = distribution.limits("heights", style.prob, style.band)[:, bins] * stretch
+    else:
+        y = fit.pdf(x) * stretch
+        if style.band and kind == "density":
+            band = np.array(fit.band(x, prob=style.prob, kind=style.band)) * stretch
+    color = _draw_curve(ax, x, y, band, style)
+    tallest = 0.0 if band is None else band[1].max(initial=0)
+    if kind == "draws":
+        curves = distribution.pdf_draws(x)
+        curves = curves[:: max(1, len(curves) // _DRAWS_SHOWN)] * stretch
+        lines = ax.plot(x, curves.T, color=color, linewidth=0.6, alpha=0.3, zorder=1.5)
+        lines[0].set_label("Posterior draws")
+        tallest = curves.max(initial=0)
+    if style.histogram and fit.counts.any():
+        heights, edges = histogram(fit, frame)
+        ax.stairs(heights, edges, fill=True, color="0.5", alpha=0.2, lw=0, zorder=0, label="Data")
+        tallest = max(tallest, heights.max(initial=0))
+    # A pole, or a band that flares in one narrow bin, must not flatten the rest.
+    peak = y.max(initial=0)
+    peak = min(peak, 25 * np.interp(frame.even(200)[1:-1], x, y).max()) if x.size else peak
+    _raise_top(ax, np.clip(tallest, peak, (2 if fit.counts.any() else 6) * peak))
+    ax.set_ylabel(frame.density_label())
+    return color
+
+
+def _draw_curve(ax: Axes, x: Floats, y: Floats, band: Any, style: Style) -> Any:
+    (line,) = ax.plot(x, y, color=style.color, linewidth=1.6, **_naming(style, "Estimate"))
+    if band is not None:
+        shade = {"color": line.get_color(), "alpha": 0.25, "linewidth": 0}
+        ax.fill_between(x, *band, label=style.band_label, **shade)
+    return line.get_color()
+
+
+def _naming(style: Style, default: str) -> dict[str, Any]:
+    if style.label is None:
+        return {"label": default}
+    return {"label": printable(style.label), "gid": "named"}
+
+
+def _draw_atoms_beside_density(fit: Answers, ax: Axes, style: Style) -> None:
+    """Probability is not density, so atoms get a scale of their own, from 0 to 1, on the right."""
+    if not fit.distribution.atoms.size:
+        return
+    if not _atoms_drawn(ax).size:
+        right = ax.secondary_yaxis(
+            "right", functions=(lambda y: y / ax.get_ylim()[1], lambda p: p * ax.get_ylim()[1])
+        )
+        right.set_ylabel("Probability of an atom")
+    _draw_atoms(fit, ax, ax.get_xaxis_transform(), style)
+
+
+def _draw_atoms(fit: Answers, ax: Axes, transform: Any, style: Style) -> float:
+    x = fit.distribution.atoms
+    mass, lower, upper = np.array(list(fit.distribution.atom_estimates(style.prob).values())).T
+    shared = {"transform": transform, "zorder": 3}
+    (dots,) = ax.plot(
+        x, mass, "o", markersize=5, color=style.color, **shared, **_naming(style, "Atom")
+    )
+    shared["color"] = dots.get_color()
+    ax.vlines(x, 0, mass, linewidth=1.4, gid="atoms", **shared)
+    if style.band:
+        label = None if fit.edges.size else f"{100 * style.prob:g}% interval"
+        ax.vlines(x, lower, upper, linewidth=7, alpha=0.25, label=label, **shared)
+    return float(upper.max())
+
+
+def _atoms_drawn(ax: Axes) -> Floats:
+    stems: list[Any] = [lines for lines in ax.collections if lines.get_gid() == "atoms"]
+    return np.array([stem[0, 0] for lines in stems for stem in lines.get_segments()])
+
+
+def _raise_top(ax: Axes, height: float) -> None:
+    ax.set_ylim(top=max(ax.get_ylim()[1], 1.06 * height))
+
+
+def _say_what_is_hidden(fit: Answers, ax: Axes, frame: Frame) -> None:
+    """Say how much of the data lies off the plot, as an outlier or an open bucket does."""
+    cells = fit.reading.observations
+    if cells is None or not cells.counts.any() or ax.get_title(loc="right"):
+        return
+    hidden = (cells.upper < frame.low) | (cells.lower > frame.high)
+    hidden |= np.isinf(cells.upper - cells.lower)
+    if share := fit.distribution.share * cells.counts[hidden].sum() / cells.counts.sum():
+        percent = np.format_float_positional(100 * share, 2, fractional=False, trim="-")
+        text = f"{percent}% of the data lie beyond the axis"
+        ax.set_title(text, loc="right", fontsize="x-small", color="0.4")
+
+
+def _draw_qq(fit: Answers, ax: Axes, style: Style, reference: Any, log: bool | None) -> None:
+    reach = ndtri(1 - 1 / np.clip(fit.n or 200, 20, 1000))
+    scores = np.linspace(-reach, reach, 121)
+    q = ndtr(scores)
+    y = fit.ppf(q)
+    if reference is None:
+        first, third = fit.ppf([0.25, 0.75])
+        spread = (third - first) / (2 * ndtri(0.75)) or fit.std().value
+        x = (first + third) / 2 + spread * scores
+    else:
+        x = np.asarray(reference.ppf(q))
+    band = None
+    if style.band:
+        # The band of the distribution function, read sideways.
+        levels = fit.distribution.levels
+        lower, upper = fit.distribution.limits("cdf", style.prob, style.band)
+        band = [fit.ppf(np.interp(q, limit, levels)) for limit in (upper, lower)]
+    shown = (y >= fit.distribution.known[0]) & (y <= fit.distribution.known[1])
+    x, y, band = x[shown], y[shown], band and [limit[shown] for limit in band]
+    ax.plot(x, x, label="Equal quantiles", **REFERENCE)
+    _draw_curve(ax, x, y, band, style)
+    if log:
+        ax.set(xscale="log", yscale="log")
+    elif x.size:
+        low, high = min(x[0], y[0]), max(x[-1], y[-1])
+        ax.set_ylim(low - 0.1 * (high - low), high + 0.1 * (high - low))
+    ax.set_xlabel("Normal quantile" if reference is None else "Reference quantile")
+    ax.set_ylabel(printable(f"Quantile of {fit.name or 'the estimate'}"), parse_math=False)
