@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.linalg import block_diag, cholesky, solve_triangular
+from scipy.linalg import block_diag
 from scipy.optimize import nnls
 from scipy.sparse.linalg import splu
 
@@ -157,8 +157,10 @@ def _minimise(
         signs = np.where(held < size, 1, -1)
         coupling = signs[:, None] * responses[held % size]
         scale = np.sqrt(coupling.diagonal())
-        root = cholesky(coupling / scale / scale[:, None] + 1e-11 * np.eye(held.size))
+        # Bounds that say the same thing make the coupling singular.
+        spectrum, vectors = np.linalg.eigh((coupling + coupling.T) / 2 / scale / scale[:, None])
+        roots = np.sqrt(spectrum.clip(1e-11))
         shortfall = (limits[held] - signs * free[held % size]) / scale
-        target = solve_triangular(root, shortfall, trans="T")
+        root, target = (vectors * roots).T, shortfall @ vectors / roots
         x = free + responses @ (nnls(root, target, maxiter=30 * held.size)[0] / scale)
     return x.clip(lower, upper)
