@@ -5,6 +5,7 @@ from stepdensity.results.estimate import Estimate
 from stepdensity.results.fit import Fit, load
 from stepdensity.results.group_plots import plot_groups
 from stepdensity.results.modes import Mode
+from stepdensity.results.page import dashboard
 from stepdensity.results.summary import Summary
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Region",
     "Summary",
     "compare",
+    "dashboard",
     "load",
     "plot_groups",
 ]

@@ -1,7 +1,7 @@
 """The questions that a fit answers."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from stepdensity.data import Reading
 from stepdensity.inference.bands import BandKind
+from stepdensity.models import Observations
 from stepdensity.models.arrays import Floats, Seed
 from stepdensity.results.distribution import Curve, Distribution
 from stepdensity.results.estimate import Estimate
@@ -28,6 +29,20 @@ class Answers:
         self.idata = idata
         self.reading = reading
         self.n, self.name, self.notes = reading.n, reading.name, tuple(reading.notes)
+
+    @classmethod
+    def from_draws(cls, idata: xr.DataTree, *, name: str | None = None) -> Self:
+        """Wrap a result of `stepdensity.inference.sample`, whether of a posterior or a prior."""
+        if not has_heights(idata):
+            raise TypeError(
+                "idata must be a result of stepdensity.inference.sample, with posterior/heights, "
+                "constant_data/edges and observed_data/counts"
+            )
+        edges = idata["constant_data"]["edges"].values
+        counts = idata["observed_data"]["counts"].values
+        observations = Observations(edges[:-1], edges[1:], counts, (edges[0], edges[-1]))
+        n = round(float(counts.sum()))
+        return cls(idata, Reading(observations=observations, atoms={}, n=n, notes=(), name=name))
 
     @property
     def edges(self) -> Floats:
@@ -182,6 +197,14 @@ class Answers:
         values = variables[name].values.view() if name in variables else np.zeros(0)
         values.flags.writeable = False
         return values
+
+
+def has_heights(idata: object) -> bool:
+    """Say whether `idata` is laid out as a result of `sample` is."""
+    needed = {"posterior": "heights", "constant_data": "edges", "observed_data": "counts"}
+    return isinstance(idata, xr.DataTree) and all(
+        name in idata.children.get(group, {}) for group, name in needed.items()
+    )
 
 
 def dirichlet_weights(reading: Reading) -> Floats:

@@ -43,7 +43,7 @@ class Estimate(NamedTuple):
         """Write the three numbers with as many digits as the interval's width warrants."""
         numbers = np.array(self)
         finite = numbers[np.isfinite(numbers)]
-        spread = np.ptp(finite) if finite.size else 0.0
+        spread = np.ptp(finite) if (finite % 1).any() else 0.0
         return tuple(format_number(number, spread) for number in self)  # type: ignore[return-value]
 
     def __str__(self) -> str:

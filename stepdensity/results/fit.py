@@ -11,10 +11,10 @@ from stepdensity.data import Reading, Tally, interpret
 from stepdensity.inference.bands import BandKind
 from stepdensity.inference.pipeline import Prior, estimate
 from stepdensity.inference.sampling import Method, check_method, sampled_model
-from stepdensity.models import Observations
 from stepdensity.models.arrays import Seed
 from stepdensity.results import storage
 from stepdensity.results.answers import Answers, dirichlet_weights
+from stepdensity.results.page import dashboard
 from stepdensity.results.progress import progress
 from stepdensity.results.summary import Summary, summarise_fit
 
@@ -78,20 +78,6 @@ class Fit(Answers):
         if reading.atoms:
             _draw_atoms(idata, reading, rng)
         return cls(idata, reading, storage.Recipe(tally, prior, method))
-
-    @classmethod
-    def from_draws(cls, idata: xr.DataTree, *, name: str | None = None) -> Self:
-        """Wrap a result of `stepdensity.inference.sample`, whether of a posterior or a prior."""
-        if not has_heights(idata):
-            raise TypeError(
-                "idata must be a result of stepdensity.inference.sample, with posterior/heights, "
-                "constant_data/edges and observed_data/counts"
-            )
-        edges = idata["constant_data"]["edges"].values
-        counts = idata["observed_data"]["counts"].values
-        observations = Observations(edges[:-1], edges[1:], counts, (edges[0], edges[-1]))
-        n = round(float(counts.sum()))
-        return cls(idata, Reading(observations=observations, atoms={}, n=n, notes=(), name=name))
 
     @cached_property
     def model(self) -> "pm.Model | None":
@@ -180,8 +166,6 @@ class Fit(Answers):
 
     def dashboard(self, path: str | PathLike[str]) -> None:
         """Write a self-contained HTML page that says whether the fit can be trusted, and why."""
-        from stepdensity.results.page import dashboard
-
         dashboard(self, path)
 
     def __repr__(self) -> str:
@@ -205,14 +189,6 @@ def load(path: str | PathLike[str]) -> Fit:
         If the file is damaged, is not a saved fit, or needs a newer stepdensity.
     """
     return Fit(*storage.read(path))
-
-
-def has_heights(idata: object) -> bool:
-    """Say whether `idata` is laid out as a result of `sample` is."""
-    needed = {"posterior": "heights", "constant_data": "edges", "observed_data": "counts"}
-    return isinstance(idata, xr.DataTree) and all(
-        name in idata.children.get(group, {}) for group, name in needed.items()
-    )
 
 
 def _draw_atoms(idata: xr.DataTree, reading: Reading, rng: np.random.Generator) -> None:
