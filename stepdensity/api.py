@@ -1,26 +1,139 @@
 """The front door: `fit` and `fit_counts`."""
 
+from collections.abc import Iterable
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from stepdensity.data import tally, tally_counts
+from stepdensity.data.buckets import is_binned
+from stepdensity.inference.pipeline import Prior
+from stepdensity.inference.sampling import Method, check_method
+from stepdensity.models.arrays import Seed
 from stepdensity.results import Fit
+from stepdensity.results.progress import progress
+
+type Bounds = tuple[float | None, float | None] | None
 
 
 def fit(
     x: Any,
     *,
-    prior: Any = None,
-    method: Any = "nuts",
-    seed: Any = None,
-    progressbar: Any = None,
-    **options: Any,
+    bounds: Bounds = None,
+    period: float | None = None,
+    resolution: float | None = None,
+    atoms: Iterable[float] | float | None = None,
+    frequencies: Any = None,
+    weights: Any = None,
+    prior: Prior = None,
+    method: Method = "nuts",
+    seed: Seed = None,
+    progressbar: bool | None = None,
+    name: str | None = None,
 ) -> Fit:
-    """Estimate the distribution of `x`."""
-    return Fit.from_tally(
-        tally(x, **options), prior=prior, method=method, seed=seed, progressbar=progressbar
-    )
+    """Estimate the distribution of a column of numbers, with its uncertainty.
+
+    Atoms, rounding, heaping and a bound at zero are found from the data, and `Fit.notes` says what
+    was found. The values are counted once, in bounded memory; the rest does not depend on n.
+
+    Parameters
+    ----------
+    x : array_like
+        A list, a NumPy, masked or memory-mapped array, a pandas or Polars series, an xarray or a
+        Dask array or series. NaN, None, NA and masked entries are left out.
+    bounds : (float or None, float or None), optional
+        The support, with None for an open side. `(None, None)` is the whole line.
+    period : float, optional
+        For values on a circle, such as 24 for hours. They are wrapped into [0, period], or into
+        `bounds` that are one period apart.
+    resolution : float, optional
+        The step to which the values were rounded; 0 takes them as exact.
+    atoms : sequence of float, optional
+        The values that are point masses, in place of any that would be found; `[]` for none.
+    frequencies : array_like, optional
+        How many times each value was seen.
+    weights : array_like, optional
+        Survey or importance weights, at any scale. The bands follow Kish's effective sample size.
+    prior : SimpleRandomDensity or Hierarchy, optional
+        In place of the automatic prior. The values are then taken as they are, apart from the
+        options above.
+    method : {"nuts", "laplace", "metropolis"}
+        "laplace" is the quick route, and falls back to NUTS where it cannot be trusted.
+    seed : int or numpy.random.Generator, optional
+    progressbar : bool, optional
+        By default, progress shows on a terminal once a second has passed.
+    name : str, optional
+        For summaries and plots. By default, the series' own name.
+
+    Returns
+    -------
+    Fit
+
+    Raises
+    ------
+    ValueError, TypeError
+        If the data cannot be fitted as they are. The message gives the cause and the remedy.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import stepdensity as sd
+    >>> fit = sd.fit(np.random.default_rng(1).normal(size=500), method="laplace", seed=1)
+    >>> lower, upper = fit.band([-1, 0, 1])
+    """
+    check_method(method)
+    with progress("Fitting", enabled=progressbar):
+        counted = tally(
+            x,
+            frequencies=frequencies,
+            weights=weights,
+            name=name,
+            bounds=bounds,
+            period=period,
+            resolution=resolution,
+            atoms=atoms,
+            partition=getattr(prior, "edges", ()),
+        )
+        return Fit.from_tally(
+            counted, prior=prior, method=method, seed=seed, progressbar=progressbar
+        )
 
 
-def fit_counts(counts: Any, edges: Any, **options: Any) -> Fit:
-    """Estimate a distribution from counts that are already binned."""
-    return Fit.from_tally(tally_counts(counts, edges), **options)
+def fit_counts(
+    counts: ArrayLike | tuple[ArrayLike, ArrayLike],
+    edges: ArrayLike | None = None,
+    *,
+    bounds: Bounds = None,
+    period: float | None = None,
+    prior: Prior = None,
+    method: Method = "nuts",
+    seed: Seed = None,
+    progressbar: bool | None = None,
+    name: str | None = None,
+) -> Fit:
+    """Estimate a distribution from counts that are already binned.
+
+    The intervals allow for not knowing where in a bin its values lie. `Fit.update` takes either
+    values or another `(counts, edges)` pair.
+
+    Parameters
+    ----------
+    counts : array_like, shape (k,)
+        Or, without `edges`, the pair that `np.histogram` returns.
+    edges : array_like, shape (k + 1,)
+        Increasing, and not necessarily evenly. The first may be -inf and the last inf.
+    bounds : (float or None, float or None), optional
+        The support. By default it runs from the first edge to the last.
+    period, prior, method, seed, progressbar, name
+        As for `fit`.
+
+    Returns
+    -------
+    Fit
+    """
+    pair: Any = counts if edges is None else (counts, edges)
+    if edges is None and not is_binned(counts):
+        raise TypeError("fit_counts needs the counts and their edges, as np.histogram returns them")
+    partition = getattr(prior, "edges", ())
+    counted = tally_counts(*pair, name=name, bounds=bounds, period=period, partition=partition)
+    return Fit.from_tally(counted, prior=prior, method=method, seed=seed, progressbar=progressbar)

@@ -1,5 +1,7 @@
 """From a user's values or files to counts."""
 
-from stepdensity.data.tally import Reading, Tally, interpret, tally, tally_counts
+from stepdensity.data.counting import Tally, tally, tally_counts
+from stepdensity.data.options import Options
+from stepdensity.data.reading import Reading, interpret
 
-__all__ = ["Reading", "Tally", "interpret", "tally", "tally_counts"]
+__all__ = ["Options", "Reading", "Tally", "interpret", "tally", "tally_counts"]

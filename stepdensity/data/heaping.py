@@ -1,0 +1,123 @@
+"""Heaping: values rounded to several steps, so that round numbers stand out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stepdensity.data.histogram import Histogram
+from stepdensity.data.rounding import Grid, precision
+from stepdensity.models.arrays import Floats
+
+_CALENDAR_STEPS = 3, 4, 6, 7, 12, 15, 30, 60
+_MAX_HEAPS = 20_000
+_MIN_TIED_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Level:
+    """How many copies of each cell's commonest value were rounded to one grid."""
+
+    grid: Grid
+    counts: Floats
+
+
+def find_heaps(cells: Histogram, base: Grid | None) -> list[Grid]:
+    """Return the coarser grids to which some of the values were rounded, finest first."""
+    if cells.values.size < 8 or (cells.repeats - 1).sum() < _MIN_TIED_SHARE * cells.counts.sum():
+        return []
+    noise = 2 * precision(cells.values) * float(np.abs(cells.values).max())
+    commonest = float(cells.values[np.argmax(cells.repeats)])
+    searches = []
+    for origin in (0.0, commonest):  # round numbers may have been shifted
+        levels = [Level(base or Grid(0.0, 0.0), cells.repeats)]
+        for step in _candidate_steps(cells, levels[0].grid.step):
+            grid = Grid(origin, step, min(noise, step / 1e3))
+            if _stands_out(cells.values, levels, grid):
+                levels = _promoted(cells.values, levels, grid)
+        # Rounding more coarsely explains more, in proportion to the log of the step.
+        score = sum(level.counts.sum() * np.log(level.grid.step) for level in levels[1:])
+        score -= sum(level.counts.sum() for level in levels[1:]) * np.log(
+            np.diff(cells.values).min()
+        )
+        searches.append((score, [level.grid for level in levels[1:]]))
+    (at_zero, grids), (elsewhere, shifted) = searches
+    return shifted if elsewhere > 1.05 * at_zero else grids
+
+
+def share_heaps(cells: Histogram, base: Grid | None, grids: list[Grid]) -> list[Level]:
+    """Share out each heap among the steps that could have made it.
+
+    A heap keeps as many values at a fine step as its neighbours at that step have, and the excess
+    moves to the coarser one. So the share of each step may change along the axis.
+    """
+    levels = [Level(base or Grid(0.0, 0.0), cells.repeats)]
+    for grid in grids:
+        levels = _promoted(cells.values, levels, grid)
+    return levels[1:]
+
+
+def count_at(x: Floats, values: Floats, counts: Floats, tolerance: float) -> Floats:
+    """Return the count of the sorted `values` at each of `x`; zero where there is none."""
+    index = values.searchsorted(x - tolerance).clip(max=values.size - 1)
+    return np.where(np.abs(values[index] - x) <= tolerance, counts[index], 0.0)
+
+
+def _candidate_steps(cells: Histogram, step: float) -> list[float]:
+    spread = cells.quantile(0.99) - cells.quantile(0.01)
+    if not spread:
+        return []
+    unit = step or 1.0
+    decades = np.arange(np.log10(spread / unit / _MAX_HEAPS) // 1, np.log10(spread / unit))
+    multiples = np.outer(10.0**decades, [1, 2, 2.5, 5]).ravel()
+    if step:
+        multiples = np.union1d(multiples[(multiples > 1) & (multiples % 1 == 0)], _CALENDAR_STEPS)
+    return [float(f"{unit * m:.14g}") for m in multiples if unit * m <= spread / 2]
+
+
+def _neighbours(x: Floats, values: Floats, level: Level) -> tuple[Floats, Floats]:
+    """Return the counts of a level one of its own steps below and above `x`."""
+    step = level.grid.step
+    if not step:
+        return np.zeros(x.size), np.zeros(x.size)
+    below, above = (count_at(at, values, level.counts, step / 20) for at in (x - step, x + step))
+    return below, above
+
+
+def _stands_out(values: Floats, levels: list[Level], grid: Grid) -> bool:
+    """Say whether the points of `grid` are peaks, as a rule and not just here and there."""
+    reach = levels[-1].grid.step
+    k = grid.nearest(values)
+    k = np.unique(k[np.abs(values - grid.origin - k * grid.step) <= 1.01 * reach + grid.step / 1e3])
+    x = grid.origin + k * grid.step
+    x = x[(x > values[0]) & (x < values[-1])]
+    here, below, above = np.zeros((3, x.size))
+    for level in levels:
+        on = level.grid.holds(x) if level.grid.step else np.ones(x.size, bool)
+        tolerance = grid.noise + 1e-6 * (level.grid.step or grid.step)
+        here += on * count_at(x, values, level.counts, tolerance)
+        lower, higher = _neighbours(x, values, level)
+        below, above = below + on * lower, above + on * higher
+    beside = np.maximum(below, above)
+    seen = here + beside > 0
+    if seen.sum() < 3:
+        return False
+    excess, size = (here - beside)[seen], np.sqrt(here + beside)[seen]
+    scores = (excess / size).clip(-3, 3)
+    return bool(
+        scores.sum() > 4 * np.sqrt(scores.size)
+        and size[scores > 0.5].sum() > 0.6 * size.sum()
+        and excess.sum() > abs(np.sum(above - below))  # a jump has more on one side; a heap has not
+    )
+
+
+def _promoted(values: Floats, levels: list[Level], grid: Grid) -> list[Level]:
+    """Move to a new level what the points of `grid` have in excess of their neighbours."""
+    heaps = np.flatnonzero(grid.holds(values))
+    moved, kept = np.zeros(values.size), []
+    for level in levels:
+        below, above = _neighbours(values[heaps], values, level)
+        counts = level.counts.copy()
+        counts[heaps] = np.minimum(counts[heaps], (below + above) / 2)
+        moved += level.counts - counts
+        kept.append(Level(level.grid, counts))
+    return [*kept, Level(grid, moved)]
