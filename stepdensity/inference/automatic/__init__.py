@@ -1,0 +1,5 @@
+"""The automatic prior: a partition and a mixture of covariances, chosen by evidence."""
+
+from stepdensity.inference.automatic.prior import AutomaticPrior
+
+__all__ = ["AutomaticPrior"]

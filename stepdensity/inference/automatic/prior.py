@@ -1,0 +1,97 @@
+"""The automatic prior, as a few candidates that stand for the posterior over all families."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import block_diag, solve_triangular
+from scipy.special import softmax
+
+from stepdensity.inference.automatic.family import LEVEL_VARIANCE
+from stepdensity.inference.automatic.order import OrderStatistics
+from stepdensity.inference.automatic.partition import choose_partition
+from stepdensity.inference.automatic.search import score_families
+from stepdensity.models.mode import Latent, Mode, climb, find_mode
+from stepdensity.models import Candidate, Observations, SimpleRandomDensity
+from stepdensity.models.arrays import Floats
+
+_CANDIDATES = 6
+_TEMPERATURE = 1.3  # no family is the truth, so the evidence is taken with some salt
+_RIPPLES = 16
+_RIPPLE_VARIANCE = 2.5
+_RIPPLE_DECAY = 0.3
+_DROPPED_VARIANCE = 0.003
+
+
+@dataclass(frozen=True)
+class AutomaticPrior:
+    """The prior of `stepdensity.fit`: no tuning, and the same answer in any units."""
+
+    def candidates(self, observations: Observations) -> list[Candidate]:
+        """Return simple random densities whose posterior weights follow the families' evidence."""
+        order = OrderStatistics(observations)
+        partition = choose_partition(observations, order)
+        edges, counts = partition.edges, observations.on(partition.edges)
+        if partition.core.stop - partition.core.start == 1:
+            mean, factor = partition.log_heights(np.zeros(1)), partition.tail_levels
+            flat = SimpleRandomDensity(edges, mean, factor=factor, level_variance=LEVEL_VARIANCE)
+            return [Candidate(flat, label="uniform")]
+
+        families = score_families(observations, order, partition, counts)
+        shares = softmax([family.log_posterior / _TEMPERATURE for family in families])
+        candidates = []
+        for family, share, seats in zip(families, shares, _apportion(shares), strict=True):
+            tuned = family.tuned
+            for g in tuned.plausible(seats) if seats else []:
+                latent = _with_ripples(tuned.roughness.family.given(g)[0], tuned.mode, counts.n)
+                start = np.append(tuned.mode.coefficients, np.zeros(_RIPPLES))
+                mode = climb(latent, counts, start, tolerance=1e-3)
+                density = _low_rank(latent, mode, edges)
+                guess = mode.log_masses - latent.log_widths
+                # Its share already counts the evidence, which sampling would count again.
+                log_weight = np.log(share / seats) - find_mode(density, counts, guess).log_integral
+                candidates.append(
+                    Candidate(density, log_weight, family.label, tuned.log_evidence, guess)
+                )
+        return candidates
+
+
+def _apportion(shares: Floats) -> list[int]:
+    """Share out the candidates in proportion, favouring variety (a modified Sainte-Laguë rule)."""
+    seats = np.zeros(shares.size, dtype=int)
+    for _ in range(_CANDIDATES):
+        seats[np.argmax(shares / (2 * seats + 0.7))] += 1
+    return seats.tolist()
+
+
+def _with_ripples(latent: Latent, mode: Mode, n: float) -> Latent:
+    """Allow for features too faint for n values to reveal.
+
+    Evidence favours the simplest family that fits, whose bands are too narrow if the truth is only
+    near it. Many faint waves widen the bands, and hardly move the estimate.
+    """
+    masses, n = np.exp(mode.log_masses), max(n, 100)
+    waves = np.cos(np.pi * np.outer(np.cumsum(masses) - masses / 2, np.arange(1, _RIPPLES + 1)))
+    variance = _RIPPLE_VARIANCE / n * (100 / n) ** _RIPPLE_DECAY
+    return replace(
+        latent,
+        basis=np.hstack([latent.basis, waves * np.sqrt(2 * variance / _RIPPLES)]),
+        precision=block_diag(latent.precision, np.eye(_RIPPLES)),
+    )
+
+
+def _low_rank(latent: Latent, mode: Mode, edges: Floats) -> SimpleRandomDensity:
+    """Return the prior as a Δ(m, Σ), without the directions that hardly move any height."""
+    unroot = solve_triangular(mode.root, np.eye(len(mode.root)), lower=True)
+    precisions, rotation = np.linalg.eigh(unroot @ latent.precision @ unroot.T)
+    directions = unroot.T @ rotation  # the posterior's principal ones, best informed first
+    masses = np.exp(mode.log_masses)
+    basis = latent.basis @ directions
+    basis -= masses @ basis
+    remaining = np.cumsum(basis[:, ::-1] ** 2, axis=1)[:, ::-1]
+    lost = (masses + 1 / masses.size) / 2 @ (remaining / (remaining[:, :1] + 1e-300))
+    kept = lost > _DROPPED_VARIANCE
+    sds = precisions[kept].clip(1e-14) ** -0.5
+    factor = basis[:, kept] * sds
+    at_mode = mode.coefficients @ latent.precision @ directions[:, kept] * sds
+    mean = mode.log_masses - latent.log_widths - factor @ at_mode
+    return SimpleRandomDensity(edges, mean, factor=factor, level_variance=LEVEL_VARIANCE)

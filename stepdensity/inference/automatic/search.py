@@ -1,0 +1,116 @@
+"""Score every family of priors by its evidence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stepdensity.inference.automatic.axes import Axis, working_axes
+from stepdensity.inference.automatic.family import Family, spline_family
+from stepdensity.inference.automatic.normals import normal_mixtures
+from stepdensity.inference.automatic.order import OrderStatistics
+from stepdensity.inference.automatic.partition import Partition
+from stepdensity.inference.automatic.roughness import Roughness, Tuned, tune
+from stepdensity.models import Counts, Observations
+from stepdensity.models.arrays import Floats
+
+_KNOTS = 64
+_ROUGHNESS_SD = 2.0  # of g, for each order of the derivative
+_TEXTBOOK_LOG_PRIOR = 1.0
+_VARYING_TRIES = 6
+_MIXTURE_ROUGHNESS = (-3.0, 2.0)
+_MIXTURE_LOG_PRIOR = 0.0
+_TEXTURES = {1: "rough", 2: "smooth", 3: "very smooth"}
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A tuned family, with what it is called and its prior probability."""
+
+    label: str
+    log_prior: float
+    tuned: Tuned
+
+    @property
+    def log_posterior(self) -> float:
+        """Up to a constant that all families share."""
+        return self.log_prior + self.tuned.log_evidence
+
+
+def score_families(
+    observations: Observations, order: OrderStatistics, partition: Partition, counts: Counts
+) -> list[Scored]:
+    """Return splines, textbook families and mixtures of normals on each working axis."""
+    search = _Search(partition, counts)
+    axes = working_axes(observations, order, partition, search.masses)
+    splines = [search.spline(axis, order) for axis in axes for order in axis.orders]
+    splines.sort(key=lambda scored: -scored.log_posterior)
+    return [
+        *splines,
+        *(search.varying(scored) for scored in splines[:_VARYING_TRIES]),
+        *(search.textbook(axis, name) for axis in axes for name in axis.textbook),
+        *(scored for axis in axes if axis.mixes for scored in search.mixtures(axis)),
+    ]
+
+
+class _Search:
+    """Tunes families, starting each from the best density found so far."""
+
+    def __init__(self, partition: Partition, counts: Counts) -> None:
+        self.partition, self.counts = partition, counts
+        rough = counts.expected(np.exp(partition.log_widths + partition.decay))
+        on_core = rough[partition.core] + 1e-3
+        self.masses = on_core / on_core.sum()
+        self.rough = rough + 0.3 * (partition.decay == 0) + 1e-6 * np.exp(partition.decay)
+        self.best_masses, self.best_evidence = self.rough / self.rough.sum(), -np.inf
+
+    def spline(self, axis: Axis, order: int) -> Scored:
+        family = self._family(axis, order, _KNOTS, axis.log_slope, axis.trends)
+        tuned = self._tune(Roughness.even(family, 0, _ROUGHNESS_SD * order), self.best_masses)
+        return Scored(f"{_TEXTURES[order]}, on the {axis.name}", axis.log_prior, tuned)
+
+    def varying(self, even: Scored) -> Scored:
+        roughness = even.tuned.roughness.varying()
+        a = np.append(even.tuned.a, np.zeros(roughness.loadings.shape[1] - 1))
+        tuned = tune(roughness, self.counts, a, even.tuned.mode.coefficients)
+        return Scored(f"unevenly {even.label}", even.log_prior, self._noted(tuned))
+
+    def textbook(self, axis: Axis, name: str) -> Scored:
+        family = self._family(axis, 2, 1, axis.log_slope, axis.trends[:, axis.textbook[name]])
+        tuned = self._tune(Roughness.even(family, -20, 0.1), self.best_masses)
+        return Scored(name, _TEXTBOOK_LOG_PRIOR, tuned)
+
+    def mixtures(self, axis: Axis) -> list[Scored]:
+        found = []
+        on_core = self.counts.expected(self.best_masses + 1e-300)[self.partition.core]
+        for mixture in normal_mixtures(axis.t, on_core):
+            fitted = mixture.log_density + axis.log_slope
+            mean = fitted - mixture.tangents @ mixture.parameters.ravel()
+            family = self._family(axis, 2, 24, mean, mixture.tangents)
+            masses = np.exp(self.partition.log_heights(fitted) + self.partition.log_widths)
+            tuned = self._tune(Roughness.even(family, *_MIXTURE_ROUGHNESS), masses)
+            label = f"near {mixture.size} normals, on the {axis.name}"
+            found.append(Scored(label, _MIXTURE_LOG_PRIOR + mixture.log_prior, tuned))
+        return found
+
+    def _family(self, axis: Axis, order: int, knots: int, mean: Floats, trends: Floats) -> Family:
+        return spline_family(
+            self.partition,
+            axis,
+            self.masses,
+            order=order,
+            most_knots=knots,
+            mean=mean,
+            trends=trends,
+        )
+
+    def _tune(self, roughness: Roughness, masses: Floats) -> Tuned:
+        a = np.array([0.5])
+        latent, _ = roughness.family.given(roughness.at(a))
+        guess = np.log(masses + 1e-300) - latent.log_widths
+        start = latent.nearest(guess, self.counts.n * masses + 1e-3)
+        return self._noted(tune(roughness, self.counts, a, start))
+
+    def _noted(self, tuned: Tuned) -> Tuned:
+        if tuned.log_evidence > self.best_evidence:
+            self.best_masses, self.best_evidence = np.exp(tuned.mode.log_masses), tuned.log_evidence
+        return tuned
