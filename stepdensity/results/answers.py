@@ -38,8 +38,8 @@ class Answers:
                 "idata must be a result of stepdensity.inference.sample, with posterior/heights, "
                 "constant_data/edges and observed_data/counts"
             )
-        edges = idata["constant_data"]["edges"].values
-        counts = idata["observed_data"]["counts"].values
+        edges = np.asarray(idata["constant_data/edges"])
+        counts = np.asarray(idata["observed_data/counts"])
         observations = Observations(edges[:-1], edges[1:], counts, (edges[0], edges[-1]))
         n = round(float(counts.sum()))
         return cls(idata, Reading(observations=observations, atoms={}, n=n, notes=(), name=name))
@@ -114,7 +114,10 @@ class Answers:
     def probability(
         self, a: ArrayLike | None = None, b: ArrayLike | None = None, *, prob: float = 0.95
     ) -> Estimate:
-        """Estimate P(a < X ≤ b). An end that is left out, or None, is infinite."""
+        """Estimate P(a < X ≤ b). An end that is left out, or None, is infinite.
+
+        With a period, the interval may pass the seam, as 22 to 2 o'clock does.
+        """
         value, bracket = probability_bracket(self.distribution, *as_interval(a, b))
         return Estimate.from_draws(value, bracket[0], prob, extremes=bracket)
 
@@ -193,7 +196,7 @@ class Answers:
         return find_modes(self.distribution, float(self.counts.sum()))
 
     def _stored(self, group: str, name: str) -> Floats:
-        variables = self.idata.children.get(group, {})
+        variables: Any = self.idata.children.get(group, {})
         values = variables[name].values.view() if name in variables else np.zeros(0)
         values.flags.writeable = False
         return values
@@ -225,7 +228,7 @@ def as_points(x: ArrayLike, name: str = "x") -> Floats:
         if getattr(getattr(x, "dtype", None), "kind", "") in ("m", "M"):
             raise TypeError("convert times to numbers in the units of the fit")
         if isinstance(x, np.ma.MaskedArray):
-            return x.astype(float).filled(np.nan)
+            return np.ma.filled(x.astype(float), np.nan)
         return np.asarray(x, dtype=float)
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} must be numbers: {error}") from None
@@ -236,7 +239,7 @@ def as_levels(q: ArrayLike) -> Floats:
     levels = as_points(q, "q")
     if not np.all((levels >= 0) & (levels <= 1)):
         raise ValueError(
-            f"q must lie between 0 and 1, such as 0.99 for the 99th percentile; got {q}"
+            f"q must lie between 0 and 1, such as 0.99 for the 99th percentile; got {levels}"
         )
     return levels
 
@@ -246,6 +249,6 @@ def as_interval(a: ArrayLike | None, b: ArrayLike | None) -> tuple[Floats, Float
     low, high = np.broadcast_arrays(
         as_points(-np.inf if a is None else a, "a"), as_points(np.inf if b is None else b, "b")
     )
-    if not np.all(low <= high):
-        raise ValueError(f"a must be at most b, and neither may be NaN; got a={a}, b={b}")
+    if np.isnan([low, high]).any():
+        raise ValueError("a and b must not be NaN; leave an end out to make it infinite")
     return low, high

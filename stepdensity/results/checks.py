@@ -38,8 +38,7 @@ class PredictiveCheck:
         n = round(float(fit.counts.sum()))
         if not n:
             return None
-        masses = fit.idata["posterior"]["heights"].values.reshape(-1, fit.counts.size)
-        masses = masses * np.diff(fit.edges)
+        masses = fit.distribution.height_draws * np.diff(fit.edges)
         levels = np.linspace(0, 1, np.clip(n // 8, 3, 30) + 1)[1:-1]
         cuts = np.searchsorted(masses.mean(axis=0).cumsum(), levels) + 1
         starts = np.unique(np.append(0, cuts[cuts < fit.counts.size]))

@@ -74,7 +74,9 @@ class Difference:
         check_curve(of)
         points = as_points(x)
         limits = self._limits(of, prob, kind)[:, : self._grid.size]
-        on_grid = self._wrapped(points) if of == "pdf" else points
+        on_grid = (
+            self._pair[0].wrap(points)[1] if of == "pdf" and self._pair[0].periodic else points
+        )
         lower, upper = (np.interp(on_grid, self._grid, limit) for limit in limits)
         if of == "cdf":
             value, scale = self.cdf(points), 1.0
@@ -92,8 +94,14 @@ class Difference:
         lower, upper = self.band(x, prob=prob, kind="simultaneous")
         signs = (lower > 0).astype(int) - (upper < 0)
         runs = np.split(np.arange(x.size), np.flatnonzero(np.diff(signs)) + 1)
-        found = [Region(*x[run[[0, -1]]].tolist(), int(signs[run[0]])) for run in runs if run.size]
-        found = [region for region in found if region.start < region.end]
+        found = [
+            Region(float(x[run[0]]), float(x[run[-1]]), int(signs[run[0]]))
+            for run in runs
+            if run.size
+        ]
+        # What is narrower than a bin is the smoothing's doing, and not the data's.
+        centres = np.concatenate([midpoints(side.edges) for side in self._pair])
+        found = [r for r in found if ((centres >= r.start) & (centres <= r.end)).any()]
         offsets = self._limits("pdf", prob, "simultaneous")[:, self._grid.size :]
         for value, mass, (down, up) in zip(self._atoms, self._atom_gaps[0], offsets.T, strict=True):
             found.append(Region(value, value, int(mass + down > 0) - int(mass + up < 0)))
@@ -256,12 +264,6 @@ class Difference:
         around = np.nextafter(jumps, -np.inf), jumps, np.nextafter(jumps, np.inf)
         centres = (midpoints(side.edges) for side in self._pair)
         return np.unique(np.concatenate([*around, *centres]))
-
-    def _wrapped(self, x: Floats) -> Floats:
-        if not all(side.periodic for side in self._pair):
-            return x
-        start, end = self._pair[0].ends
-        return start + (x - start) % (end - start)
 
 
 def compare(a: Answers, b: Answers) -> Difference:

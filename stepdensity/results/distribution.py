@@ -80,7 +80,14 @@ class Distribution:
 
     def pdf(self, x: Floats) -> Floats:
         """Return the density of the continuous part."""
-        return self._continuous_part("pdf", x)
+        return self._continuous_part("pdf", self.wrap(x)[1] if self.periodic else x)
+
+    def wrap(self, x: Floats) -> tuple[Floats, Floats]:
+        """Split `x` into whole periods and a point of the first; the period's end stays put."""
+        start, end = self.edges[[0, -1]]
+        outside = np.isfinite(x) & ((x < start) | (x > end))
+        turns = np.where(outside, np.floor((x - start) / (end - start)), 0)
+        return turns, np.where(outside, (x - turns * (end - start)).clip(start, end), x)
 
     def cdf(self, x: Floats) -> Floats:
         """Return P(X ≤ x)."""
@@ -108,7 +115,7 @@ class Distribution:
         if self.continuous:
             inside = self._smooth.ppf(((q - self._atoms_below[passed]) / self.share).clip(0, 1))
             floor = np.append(-np.inf, self.atoms)[passed]
-            at_atom = q >= np.append(tops - self.atom_masses, np.inf)[passed]
+            at_atom = q - 1e-15 > np.append(tops - self.atom_masses, np.inf)[passed]
             x = np.where(at_atom, x, np.clip(inside, floor, x))
         return np.where((q >= 0) & (q <= 1), x, np.nan)
 
@@ -216,10 +223,9 @@ class Distribution:
         centres = midpoints(self.edges)
         if self.periodic:
             period = self.edges[-1] - self.edges[0]
-            with np.errstate(invalid="ignore"):
-                x = centres[0] + (x - centres[0]) % period
-            centres = np.append(centres, centres[0] + period)
-            rows = np.hstack([rows, rows[:, :1]])
+            x = self.wrap(x)[1]
+            centres = np.r_[centres[-1] - period, centres, centres[0] + period]
+            rows = np.pad(rows, [(0, 0), (1, 1)], mode="wrap")
         if len(rows) <= 2:  # few rows and perhaps millions of points
             return np.array([np.interp(x, centres, row) for row in rows])
         return _at_positions(rows, np.interp(x, centres, np.arange(centres.size)))

@@ -41,7 +41,7 @@ class Frame:
         heavy &= not any(fit.distribution.periodic for fit in fits)
         near_zero = np.abs(marks[:, 3]).min() < 5 * spread
         if log is None:
-            log = ax.get_xscale() != "linear" or (heavy and near_zero and not ax.has_data())
+            log = ax.get_xscale() != "linear" or bool(heavy and near_zero and not ax.has_data())
 
         frame = cls(first, last)
         if log and ax.get_xscale() == "asinh":
@@ -84,7 +84,8 @@ class Frame:
 
     def even(self, size: int) -> Floats:
         """Return points evenly spaced on the page."""
-        x = self.inverse(np.linspace(*self.forward(np.array([self.low, self.high])), size))
+        left, right = self.forward(np.array([self.low, self.high]))
+        x = self.inverse(np.linspace(left, right, size))
         x[[0, -1]] = self.low, self.high
         return x
 

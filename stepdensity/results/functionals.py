@@ -35,10 +35,17 @@ def cdf_bracket(distribution: Distribution, x: Floats) -> Bracket:
 
 def probability_bracket(distribution: Distribution, a: Floats, b: Floats) -> tuple[Floats, Bracket]:
     """Return the estimate of P(a < X ≤ b), and the least and greatest it may be in each draw."""
+    turns: Any = 0
+    if distribution.periodic:
+        (first, a), (last, b), backwards = distribution.wrap(a), distribution.wrap(b), a > b
+        turns = np.where(backwards, a > b, last - first)
+    elif (a > b).any():
+        raise ValueError(f"a must be at most b; got a={a}, b={b}")
     start, stop = cdf_bracket(distribution, a), cdf_bracket(distribution, b)
-    bracket = (stop[0] - start[1]).clip(0, 1), (stop[1] - start[0]).clip(0, 1) * (a < b)
+    least, most = (turns + stop[0] - start[1]).clip(0, 1), (turns + stop[1] - start[0]).clip(0, 1)
     cdf, sf = distribution.cdf, distribution.sf
-    return np.where(cdf(a) > 0.5, sf(a) - sf(b), cdf(b) - cdf(a)).clip(0, 1), bracket
+    value = turns + np.where(cdf(a) > 0.5, sf(a) - sf(b), cdf(b) - cdf(a))
+    return value.clip(0, 1), (least, np.where(a == b, least, most))
 
 
 class Integrals:

@@ -1,5 +1,6 @@
 """Peaks of the estimate, and how often the posterior's draws have them."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -72,7 +73,7 @@ def _prominent_peaks(heights: Floats, widths: Floats, dip: float, mass: float) -
 
 def _basins(heights: Floats, tops: np.ndarray, periodic: bool) -> np.ndarray:
     """Say which of the `tops` each bin belongs to, by cutting at the valleys between them."""
-    valleys = [a + heights[a:b].argmin() for a, b in zip(tops[:-1], tops[1:], strict=True)]
+    valleys = [a + heights[a:b].argmin() for a, b in pairwise(tops)]
     bins = np.arange(heights.size)
     basins = np.searchsorted(valleys, bins)
     if periodic:

@@ -19,14 +19,12 @@ type Table = list[tuple[str, ...]]
 _MAX_ROWS = 15
 
 
-def dashboard(
-    draws: Answers | xr.DataTree, path: str | PathLike[str], *, title: str | None = None
-) -> None:
+def dashboard(draws: Any, path: str | PathLike[str], *, title: str | None = None) -> None:
     """Write a self-contained HTML page that opens with a verdict on a run, and gives the evidence.
 
     Parameters
     ----------
-    draws : Fit or xarray.DataTree
+    draws : Fit, xarray.DataTree, or a result with the attribute `idata`
         Any tree with a posterior group, such as a result of `sample` or `pm.sample`. If it has a
         group "comparison", the page shows it and the verdict heeds it. That group has the
         variables `estimate`, `reference` and `error` along "quantity", and the attributes `title`
@@ -40,7 +38,7 @@ def dashboard(
     with replacing(path) as temporary, progress("Drawing the dashboard"):
         exact = fit is not None and not fit.edges.size
         diagnostics = None if exact else diagnose(idata)
-        predictive = fit and PredictiveCheck.of(fit)
+        predictive = PredictiveCheck.of(fit) if fit else None
         parts: dict[str, Any] = {"verdict": judge(idata, diagnostics, predictive)}
         if fit is not None:
             parts |= {"estimate": panels.estimate_panel(fit), "summary": summarise_fit(fit, 0.95)}
@@ -66,10 +64,10 @@ def dashboard(
 def _fit_and_tree(draws: object) -> tuple[Answers | None, xr.DataTree]:
     if isinstance(draws, Answers):
         return draws, draws.idata
+    draws = getattr(draws, "idata", draws)
     if not (isinstance(draws, xr.DataTree) and "posterior" in draws.children):
         raise TypeError(
-            "draws must be a fit, or a DataTree with a posterior group, such as a result's "
-            f".idata; got {type(draws).__name__}"
+            f"draws must be a fit, or a DataTree with a posterior group; got {type(draws).__name__}"
         )
     return (Answers.from_draws(draws) if has_heights(draws) else None), draws
 

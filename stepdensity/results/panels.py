@@ -26,7 +26,7 @@ _WIDTH = 10.0
 _ARVIZ_PLOTS = {
     "plot_rank": "Ranks. Each line is a chain, and stays near zero if the chains agree.",
     "plot_trace": "Traces. The chains should overlap, with no drift and no flat stretches.",
-    "plot_ess_evolution": "Effective sample size. It should grow in step with the draws.",
+    "plot_ess_evolution": "Effective sample size, of the bulk and the tails. Both should grow steadily.",
     "plot_energy": "Energy. The two curves should be about as wide as each other.",
 }
 
@@ -92,7 +92,9 @@ def arviz_panels(
     if not worst:
         return
     stats = idata["sample_stats"].to_dataset() if "sample_stats" in idata.children else xr.Dataset()
-    tree = xr.DataTree.from_dict({"posterior": xr.Dataset(worst), "sample_stats": stats})
+    posterior = xr.Dataset(worst)
+    posterior = posterior.assign_coords(chain=posterior["chain"], draw=posterior["draw"])
+    tree = xr.DataTree.from_dict({"posterior": posterior, "sample_stats": stats})
     for name, caption in _ARVIZ_PLOTS.items():
         if name == "plot_energy" and "energy" not in stats:
             continue

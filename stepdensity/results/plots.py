@@ -162,7 +162,7 @@ def _draw_density(fit: Answers, ax: Axes, frame: Frame, kind: PlotKind, style: S
 def _draw_curve(ax: Axes, x: Floats, y: Floats, band: Any, style: Style) -> Any:
     (line,) = ax.plot(x, y, color=style.color, linewidth=1.6, **_naming(style, "Estimate"))
     if band is not None:
-        shade = {"color": line.get_color(), "alpha": 0.25, "linewidth": 0}
+        shade: dict[str, Any] = {"color": line.get_color(), "alpha": 0.25, "linewidth": 0}
         ax.fill_between(x, *band, label=style.band_label, **shade)
     return line.get_color()
 
@@ -179,7 +179,11 @@ def _draw_atoms_beside_density(fit: Answers, ax: Axes, style: Style) -> None:
         return
     if not _atoms_drawn(ax).size:
         right = ax.secondary_yaxis(
-            "right", functions=(lambda y: y / ax.get_ylim()[1], lambda p: p * ax.get_ylim()[1])
+            "right",
+            functions=(
+                lambda y: np.divide(y, ax.get_ylim()[1]),
+                lambda p: np.multiply(p, ax.get_ylim()[1]),
+            ),
         )
         right.set_ylabel("Probability of an atom")
     _draw_atoms(fit, ax, ax.get_xaxis_transform(), style)
@@ -195,7 +199,7 @@ def _draw_atoms(fit: Answers, ax: Axes, transform: Any, style: Style) -> float:
     shared["color"] = dots.get_color()
     ax.vlines(x, 0, mass, linewidth=1.4, gid="atoms", **shared)
     if style.band:
-        label = None if fit.edges.size else f"{100 * style.prob:g}% interval"
+        label = "" if fit.edges.size else f"{100 * style.prob:g}% interval"
         ax.vlines(x, lower, upper, linewidth=7, alpha=0.25, label=label, **shared)
     return float(upper.max())
 

@@ -3,10 +3,10 @@
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 _DELAY = 1.0
-_showing = threading.Lock()
+_outermost = threading.Lock()
 
 
 @contextmanager
@@ -22,14 +22,14 @@ def progress(message: str, *, enabled: bool | None = None) -> Iterator[None]:
         it at once, in a notebook too.
     """
     wanted = bool(sys.stderr and sys.stderr.isatty()) if enabled is None else enabled
-    if not (wanted and _showing.acquire(blocking=False)):
+    if not _outermost.acquire(blocking=False):
         yield
         return
     try:
-        with _spinner(message, delay=0.0 if enabled else _DELAY):
+        with _spinner(message, delay=0.0 if enabled else _DELAY) if wanted else nullcontext():
             yield
     finally:
-        _showing.release()
+        _outermost.release()
 
 
 @contextmanager

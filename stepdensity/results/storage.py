@@ -116,6 +116,8 @@ def _parts(tree: xr.DataTree) -> tuple[xr.DataTree, Reading, Recipe | None]:
         raise ValueError("a group is missing")
     idata = xr.DataTree.from_dict(groups)
     idata.attrs = {key: value for key, value in tree.attrs.items() if key != _VERSION}
+    if "observed_data" in groups:
+        inference.add_log_likelihood(idata)
     recipe = None
     if tally is not None and settings is not None:
         prior = _prior_from_dataset(settings)
@@ -170,7 +172,7 @@ def _prior_to_dataset(prior: Prior) -> xr.Dataset | None:
     name = type(prior).__name__
     if getattr(inference, name, None) is not type(prior) or not is_dataclass(prior):
         return None
-    return xr.Dataset(attrs={"prior": name, "fields": _to_json(asdict(prior))})  # type: ignore[arg-type]
+    return xr.Dataset(attrs={"prior": name, "fields": _to_json(asdict(prior))})
 
 
 def _prior_from_dataset(dataset: xr.Dataset) -> Prior:
