@@ -1,11 +1,35 @@
 """How it is computed: the mode, NUTS and its rivals, diagnostics, evidence and the choice of prior."""
 
+from stepdensity.inference.conjugacy import ConjugacyCheck, check_conjugacy
 from stepdensity.inference.diagnostics import Diagnostics, SamplingError, diagnose
+from stepdensity.inference.evidence import Evidence, log_evidence
+from stepdensity.inference.hierarchies import RandomPartition, RandomScale
+from stepdensity.inference.partition import PartitionChoice, select_partition
+from stepdensity.inference.pointwise import add_log_likelihood
 from stepdensity.inference.sampling import sample
+from stepdensity.inference.summaries import (
+    CredibleBall,
+    credible_ball,
+    sample_predictive,
+    sample_prior,
+)
 
 __all__ = [
+    "ConjugacyCheck",
+    "CredibleBall",
     "Diagnostics",
+    "Evidence",
+    "PartitionChoice",
+    "RandomPartition",
+    "RandomScale",
     "SamplingError",
+    "add_log_likelihood",
+    "check_conjugacy",
+    "credible_ball",
     "diagnose",
+    "log_evidence",
     "sample",
+    "sample_predictive",
+    "sample_prior",
+    "select_partition",
 ]

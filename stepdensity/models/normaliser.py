@@ -49,8 +49,11 @@ def log_normaliser(
         )
     guess = np.sum(c + (centre + np.log(d.shape[-1])).clip(0) / v, axis=-1) + 1
     log_tilt = np.log(guess)
+    alike = all((array == array[..., :1]).all() for array in (centre, v, c))
+    distinct, repeats = (slice(1), d.shape[-1]) if alike else (slice(None), 1)
+    bins = centre[..., distinct], v[..., distinct], c[..., distinct]
     for _ in range(100):
-        log_total, mean, variance, third, fourth = _tilted(centre, v, c, log_tilt)
+        log_total, mean, variance, third, fourth = repeats * np.array(_tilted(*bins, log_tilt))
         tilt = np.exp(log_tilt)
         if np.all((mean - 1) ** 2 < 1e-10 * variance):
             break

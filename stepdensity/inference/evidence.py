@@ -1,0 +1,94 @@
+"""The marginal likelihood of Proposition 7.6, by bridge sampling."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stepdensity.inference.bridge import LogEstimate, bridge_sampling
+from stepdensity.inference.sampling import sample
+from stepdensity.inference.threads import one_blas_thread
+from stepdensity.inference.whitened import Whitened
+from stepdensity.models import SimpleRandomDensity
+from stepdensity.models.arrays import Floats, Seed, check_counts
+
+_TARGET_SE = 0.007  # of each integral, so about 0.01 for their ratio
+_MAX_GROWTH = 8
+_MAX_HEIGHTS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Evidence(LogEstimate):
+    """The log marginal likelihood of a sample.
+
+    Attributes
+    ----------
+    value : float
+    se : float
+        Its Monte Carlo standard error, with the normaliser's share.
+    log_normaliser : LogEstimate
+        The prior's log f_S(1).
+    """
+
+    log_normaliser: LogEstimate
+
+
+def log_evidence(
+    prior: SimpleRandomDensity, counts: ArrayLike, *, draws: int = 1000, seed: Seed = None
+) -> Evidence:
+    """Estimate log E[∏ Hᵢ^cᵢ] under the prior: the log density of the sample behind `counts`.
+
+    This is a ratio of two integrals over the hyperplane, one with the likelihood and one, f_S(1),
+    without. Each is found by bridge sampling on NUTS draws.
+
+    Parameters
+    ----------
+    prior : SimpleRandomDensity
+    counts : array_like, shape (k,)
+    draws : int
+        For each of four chains. Up to eight times as many are taken, where the standard error
+        would otherwise be above 0.01.
+    seed : int or numpy.random.Generator, optional
+
+    Returns
+    -------
+    Evidence
+    """
+    if not isinstance(prior, SimpleRandomDensity):
+        raise TypeError(f"prior must be a SimpleRandomDensity; got {type(prior).__name__}")
+    counts, rng = check_counts(counts, prior.k), np.random.default_rng(seed)
+    normaliser = _log_integral(prior, np.zeros(prior.k), draws, rng)
+    if not counts.any():
+        return Evidence(0.0, 0.0, normaliser)
+    joint = _log_integral(prior, counts, draws, rng)
+    se = float(np.hypot(joint.se, normaliser.se))
+    return Evidence(joint.value - normaliser.value, se, normaliser)
+
+
+def _log_integral(
+    prior: SimpleRandomDensity, counts: Floats, draws: int, rng: np.random.Generator
+) -> LogEstimate:
+    """Estimate log f_S(1) plus the log evidence, and try once more if that is too uncertain."""
+    estimate = _bridged(prior, counts, draws, rng)
+    needed = 1.2 * (estimate.se / _TARGET_SE) ** 2
+    growth = min(needed, _MAX_GROWTH, _MAX_HEIGHTS / (4 * draws * prior.k))
+    return _bridged(prior, counts, int(growth * draws), rng) if growth > 1.2 else estimate
+
+
+def _bridged(
+    prior: SimpleRandomDensity, counts: Floats, draws: int, rng: np.random.Generator
+) -> LogEstimate:
+    idata = sample(prior, counts, draws=draws, seed=rng)
+    whitened = Whitened.from_dataset(idata["constant_data"])
+    laplace, rank = float(whitened.log_laplace()[0]), len(whitened.basis)
+    if not rank:
+        return LogEstimate(laplace, 0.0)
+    centred = whitened._replace(offset=whitened.offset - laplace)  # of size n, so kept apart
+
+    def log_density(u: Floats) -> Floats:
+        return centred.evaluate(u)[0][:, 0] - (np.sum(u**2, axis=1) + rank * np.log(2 * np.pi)) / 2
+
+    points = idata["posterior"]["whitened"].values[..., :rank]
+    with one_blas_thread():
+        correction = bridge_sampling(log_density, points, seed=rng)
+    return LogEstimate(laplace + correction.value, correction.se)

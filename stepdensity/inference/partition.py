@@ -1,0 +1,223 @@
+"""The likelihood of the number of bins K and the dispersion ρ, and its maximum (§5)."""
+
+import warnings
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+from scipy.linalg import helmert
+from scipy.optimize import minimize_scalar
+
+from stepdensity.inference.evidence import Evidence, log_evidence
+from stepdensity.models import SimpleRandomDensity
+from stepdensity.models.arrays import MAX_BINS, Floats, Seed, finite_array
+from stepdensity.models.normaliser import log_normaliser
+
+MAX_RHO = 200.0  # beyond this the saddlepoint's quadrature is too coarse
+_RHO_STEP = np.log(1.3)
+_CONTENDERS = 1.0  # nats below the grid's maximum, within which a k has its ρ refined
+
+
+@dataclass(frozen=True, eq=False)
+class PartitionChoice:
+    """The result of `select_partition`.
+
+    Attributes
+    ----------
+    k : int
+    rho : float
+        Where the likelihood is greatest.
+    surface : xarray.DataArray
+        log L(k, ρ) on a grid, with the dimensions (k, rho).
+    on_edge : tuple of str
+        Which of "k" and "rho" ended on the edge of the search; empty for an interior maximum.
+    prior : SimpleRandomDensity
+        Δ(m, ρI) on the k bins, in the units of the data.
+    counts : shape (k,)
+        The data on that partition.
+    """
+
+    k: int
+    rho: float
+    on_edge: tuple[str, ...]
+    surface: xr.DataArray = field(repr=False)
+    prior: SimpleRandomDensity = field(repr=False)
+    _sample: "_Sample" = field(repr=False)
+    _seed: Seed = field(repr=False)
+
+    @property
+    def counts(self) -> Floats:
+        """The number of values in each of the k bins."""
+        return self._sample.counts(self.k)
+
+    def log_likelihood(self, k: int, rho: float) -> float:
+        """Return log L(k, ρ) at any point, on the grid or off it."""
+        return float(self._sample.log_likelihood(*check_bins(k), _check_rho(rho)))
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """The likelihood at the maximum, estimated afresh by `log_evidence` on first use."""
+        return log_evidence(self.prior, self.counts, seed=self._seed)
+
+
+def select_partition(
+    x: ArrayLike,
+    *,
+    bounds: tuple[float, float] | None = None,
+    k: ArrayLike = range(2, 51),
+    rho: tuple[float, float] = (0.01, 100.0),
+    mu: float = 1.0,
+    seed: Seed = None,
+) -> PartitionChoice:
+    """Maximise the likelihood L(k, ρ) of Proposition 7.6 over equal partitions of an interval.
+
+    The prior is Δ(m, ρI) on an axis scaled to [0, 1], so the choice is the same in any units. The
+    paper's Gaussian covariance, with its θ ≥ 20,000, is all but diagonal for k up to 50. The
+    likelihood comes from a saddlepoint approximation, which needs no sampling.
+
+    Parameters
+    ----------
+    x : array_like, shape (n,)
+    bounds : (float, float), optional
+        The interval. By default, and for an end that is None, the range of the data.
+    k : int or array_like of int
+        The numbers of bins to try.
+    rho : (float, float)
+        The range of ρ to search.
+    mu : float
+        m, on the scaled axis. It must not be negative.
+    seed : int or numpy.random.Generator, optional
+        For the result's `evidence`. The search itself draws nothing.
+
+    Returns
+    -------
+    PartitionChoice
+
+    Warns
+    -----
+    UserWarning
+        If the maximum lies on the edge of the search.
+    """
+    data, sizes, limits = _Sample.of(x, bounds, check_mu(mu)), check_bins(k), _check_rho(rho)
+    if limits.shape != (2,) or limits[0] > limits[1]:
+        raise ValueError(f"rho must be a range (lowest, highest); got {rho!r}")
+    steps = int(np.ceil(np.log(limits[1] / limits[0]) / _RHO_STEP))
+    grid = np.geomspace(limits[0], limits[1], steps + 1)
+    surface = np.array([data.log_likelihood(size, grid) for size in sizes])
+    near = np.flatnonzero(surface.max(axis=1) >= surface.max() - _CONTENDERS)
+    _, best_rho, best_k = max((*data.peak(sizes[i], grid, surface[i]), sizes[i]) for i in near)
+
+    at_limit = {
+        "k": len(sizes) > 1 and best_k > 1 and best_k in (sizes[0], sizes[-1]),
+        "rho": steps > 0 and best_k > 1 and best_rho in limits,
+    }
+    on_edge = tuple(name for name, reached in at_limit.items() if reached)
+    if on_edge:
+        warnings.warn(
+            f"the maximum, k = {best_k} and rho = {best_rho:.3g}, is on the edge of the search, so "
+            f"the likelihood may be higher beyond it; widen {' and '.join(on_edge)}",
+            stacklevel=2,
+        )
+    table = xr.DataArray(surface, {"k": list(sizes), "rho": grid}, name="log_likelihood")
+    prior = independent_prior(data.edges(best_k), best_rho, data.mu)
+    return PartitionChoice(best_k, best_rho, on_edge, table, prior, data, seed)
+
+
+def independent_prior(edges: Floats, rho: float, mu: float) -> SimpleRandomDensity:
+    """Return Δ(m, ρI), where `mu` is m on the axis scaled to [0, 1]."""
+    k, mean = edges.size - 1, mu - np.log(edges[-1] - edges[0])
+    factor = np.sqrt(rho) * helmert(k).T
+    return SimpleRandomDensity(edges, mean, factor=factor, level_variance=rho / k)
+
+
+def unit_log_integral(counts: Floats, rho: Floats, mu: float) -> Floats:
+    """Return log f_S(1) plus the log evidence of Δ(m, ρI) on equal bins of [0, 1], for each ρ."""
+    return log_normaliser(1 / counts.shape[-1], mu, rho[..., None], counts)
+
+
+def unit_log_likelihood(counts: Floats, rho: Floats, mu: float) -> Floats:
+    """Return the log evidence of Δ(m, ρI) on equal bins of [0, 1], for each ρ."""
+    return unit_log_integral(counts, rho, mu) - unit_log_integral(0 * counts, rho, mu)
+
+
+def check_bins(k: ArrayLike) -> tuple[int, ...]:
+    """Return numbers of bins in increasing order, without repeats."""
+    sizes = np.unique(finite_array(k, "k"))
+    if not sizes.size or (sizes % 1).any() or sizes[0] < 1 or sizes[-1] > MAX_BINS:
+        raise ValueError(f"k must be whole numbers from 1 to {MAX_BINS:,}; got {k!r}")
+    return tuple(map(int, sizes))
+
+
+def check_mu(mu: float) -> float:
+    """Return m for an axis of length one."""
+    if not 0 <= mu < np.inf:
+        raise ValueError(f"mu must be zero or more, or the prior may have many modes; got {mu!r}")
+    return float(mu)
+
+
+def choose_interval(bounds: ArrayLike | None, least: float, greatest: float) -> tuple[float, float]:
+    """Return `bounds`, with any open end moved to the `least` or `greatest` value seen."""
+    ends = np.array((None, None) if bounds is None else bounds, dtype=float)
+    if ends.shape != (2,):
+        raise ValueError(f"bounds must be a pair (lower, upper); got {bounds!r}")
+    low, high = np.where(np.isfinite(ends), ends, [least, greatest]).tolist()
+    if not -np.inf < low < high < np.inf:
+        raise ValueError(
+            f"the interval [{low:g}, {high:g}] is empty; give bounds=(lower, upper), finite and "
+            "with lower < upper"
+        )
+    return low, high
+
+
+def _check_rho(rho: ArrayLike) -> Floats:
+    values = finite_array(rho, "rho")
+    if (values <= 0).any() or (values > MAX_RHO).any():
+        raise ValueError(f"rho must be positive and at most {MAX_RHO:g}; got {rho!r}")
+    return values
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Sorted values in an interval."""
+
+    values: Floats
+    low: float
+    high: float
+    mu: float
+
+    @classmethod
+    def of(cls, x: ArrayLike, bounds: tuple[float, float] | None, mu: float) -> "_Sample":
+        values = finite_array(x.compressed() if isinstance(x, np.ma.MaskedArray) else x, "x")
+        if values.ndim != 1 or not values.size:
+            raise ValueError(f"x must be a list of at least one number; got shape {values.shape}")
+        values = np.sort(values)
+        low, high = choose_interval(bounds, values[0], values[-1])
+        if values[0] < low or values[-1] > high:
+            raise ValueError(
+                f"x runs from {values[0]:g} to {values[-1]:g}, outside the bounds "
+                f"[{low:g}, {high:g}]; widen them"
+            )
+        return cls(values, low, high, mu)
+
+    def edges(self, k: int) -> Floats:
+        return np.linspace(self.low, self.high, k + 1)
+
+    def counts(self, k: int) -> Floats:
+        below = np.searchsorted(self.values, self.edges(k)[:-1])
+        return np.diff(below, append=self.values.size).astype(float)
+
+    def log_likelihood(self, k: int, rho: Floats) -> Floats:
+        log_scale = self.values.size * np.log(self.high - self.low)
+        return unit_log_likelihood(self.counts(k), rho, self.mu) - log_scale
+
+    def peak(self, k: int, grid: Floats, on_grid: Floats) -> tuple[float, float]:
+        """Return the greatest log likelihood for k bins, and the ρ that attains it."""
+        i = int(on_grid.argmax())
+        found = minimize_scalar(
+            lambda log_rho: -self.log_likelihood(k, np.exp(log_rho)),
+            bounds=np.log(grid[[max(i - 1, 0), min(i + 1, grid.size - 1)]]),
+            options={"xatol": 1e-3},
+        )
+        return max((float(on_grid[i]), float(grid[i])), (-found.fun, float(np.exp(found.x))))
