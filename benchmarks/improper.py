@@ -45,7 +45,7 @@ def main() -> None:
         mass, formula = timed(partial(family.mu0, region))
         _, exact = timed(partial(family.simulate, region, scale=EVENTS / mass, seed=1))
         idata, model = timed(partial(family.sample, region, seed=1))
-        row = idata["comparison"].squeeze()
+        row = idata["comparison"].isel(quantity=0)
         print(
             f"| {name} | {(row['estimate'] - row['reference']).item():+.4f} "
             f"| {row['error'].item():.4f} | {idata.attrs['divergences']} "
