@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from stepdensity.data.heaping import count_at
 from stepdensity.data.histogram import Histogram
 from stepdensity.data.rounding import Grid, precision
 from stepdensity.models.arrays import Floats
@@ -36,10 +35,12 @@ def stated_atoms(cells: Histogram, atoms: tuple[float, ...]) -> tuple[Floats, np
     return np.where(miss <= tolerance, cells.repeats, 0.0), nearest
 
 
-def find_atoms(cells: Histogram, grids: list[Grid], period: float | None) -> Floats:
+def find_atoms(
+    cells: Histogram, base: Grid | None, heaps: list[Grid], period: float | None
+) -> Floats:
     """Return how many copies of each cell's commonest value belong to an atom.
 
-    A value is compared with the ties near it, and with its neighbours on each of the `grids` that
+    A value is compared with the ties near it, and with its neighbours on each of the grids that
     it is on, so that neither rounding nor heaping makes atoms.
     """
     taken = np.zeros(cells.values.size)
@@ -48,16 +49,20 @@ def find_atoms(cells: Histogram, grids: list[Grid], period: float | None) -> Flo
         return taken
     x, repeats = cells.values[suspects], cells.repeats[suspects]
     expected, background = _ties_nearby(cells.repeats, suspects, period), np.zeros(x.size)
-    for grid in grids:
+    for grid in [base, *heaps] if base else heaps:
         far_below, below, above, far_above = (
-            grid.holds(x) * _count_beside(cells, x + k * grid.step, grid.step, period)
+            grid.holds(x) * _count_beside(cells, x + k * grid.step, grid, period)
             for k in (-2, -1, 1, 2)
         )
+        if grid is base:  # well-filled neighbours say more than ties further off
+            expected[np.maximum(below, above) >= 4 * _MIN_REPEATS] = 0
         for near, far in (below, far_below), (above, far_above):
             growth = np.clip(near / (far + np.sqrt(near) + 1), 1, 4)  # a steep peak is no atom
             expected = np.maximum(expected, (near - 1) * growth**2)
         inside = (x > cells.lower[0]) & (x < cells.upper[-1]) | (period is not None)
         background = np.maximum(background, inside * (below + above) / 2)
+    if heaps:  # which round numbers people favour is irregular
+        expected = np.maximum(expected, np.sort(cells.repeats)[-4])
     limit = _MIN_RATIO * expected
     is_atom = repeats >= _MIN_REPEATS + limit + 4 * np.sqrt(limit)
     is_atom &= repeats >= 1e-4 * cells.counts.sum()
@@ -79,6 +84,6 @@ def _ties_nearby(repeats: Floats, at: np.ndarray, period: float | None) -> Float
     return around[np.arange(at.size), rank] - 1
 
 
-def _count_beside(cells: Histogram, x: Floats, step: float, period: float | None) -> Floats:
+def _count_beside(cells: Histogram, x: Floats, grid: Grid, period: float | None) -> Floats:
     turns = (0.0,) if period is None else (-period, 0.0, period)
-    return np.sum([count_at(x + t, cells.values, cells.repeats, step / 20) for t in turns], axis=0)
+    return np.sum([grid.count_at(x + t, cells.values, cells.repeats) for t in turns], axis=0)

@@ -2,7 +2,10 @@
 
 import json
 import math
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
+from functools import reduce
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -16,8 +19,9 @@ from stepdensity.models.arrays import Floats
 if TYPE_CHECKING:
     import xarray as xr
 
-_BLOCK = 2**21
+_BLOCK = 2**20
 _WEIGHTED_BLOCK = 2**18
+_MAX_THREADS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,10 +89,18 @@ class Tally:
                     f"got {column.shape[0]:,}"
                 )
         result, block = self, _BLOCK if len(columns) == 1 else _WEIGHTED_BLOCK
-        for start in range(0, size, block):
+
+        def count(start: int) -> Tally:
             parts = {key: floats(c, key, start, start + block) for key, c in columns.items()}
-            count = result._count if len(columns) == 1 else result._count_weighted
-            result = result.merged(count(**parts))
+            return result._count(**parts) if len(parts) == 1 else result._count_weighted(**parts)
+
+        starts, threads = range(0, size, block), min(_MAX_THREADS, os.cpu_count() or 1)
+        with ThreadPoolExecutor(threads) as pool:
+            spread = pool.map if len(starts) > 1 else map
+            for i in range(0, len(starts), threads):  # a few at a time, to bound the memory
+                result = reduce(
+                    type(self).merged, list(spread(count, starts[i : i + threads])), result
+                )
         return result
 
     def merged(self, other: "Tally") -> Self:

@@ -25,23 +25,10 @@ def find_heaps(cells: Histogram, base: Grid | None) -> list[Grid]:
     """Return the coarser grids to which some of the values were rounded, finest first."""
     if cells.values.size < 8 or (cells.repeats - 1).sum() < _MIN_TIED_SHARE * cells.counts.sum():
         return []
-    noise = 2 * precision(cells.values) * float(np.abs(cells.values).max())
-    commonest = float(cells.values[np.argmax(cells.repeats)])
-    searches = []
-    for origin in (0.0, commonest):  # round numbers may have been shifted
-        levels = [Level(base or Grid(0.0, 0.0), cells.repeats)]
-        for step in _candidate_steps(cells, levels[0].grid.step):
-            grid = Grid(origin, step, min(noise, step / 1e3))
-            if _stands_out(cells.values, levels, grid):
-                levels = _promoted(cells.values, levels, grid)
-        # Rounding more coarsely explains more, in proportion to the log of the step.
-        score = sum(level.counts.sum() * np.log(level.grid.step) for level in levels[1:])
-        score -= sum(level.counts.sum() for level in levels[1:]) * np.log(
-            np.diff(cells.values).min()
-        )
-        searches.append((score, [level.grid for level in levels[1:]]))
-    (at_zero, grids), (elsewhere, shifted) = searches
-    return shifted if elsewhere > 1.05 * at_zero else grids
+    commonest = float(cells.values[np.argmax(cells.repeats)])  # for round numbers that were shifted
+    at_zero, shifted = (_search(cells, base, origin) for origin in (0.0, commonest))
+    heaped_at_zero, heaped = (sum(x.counts.sum() for x in found) for found in (at_zero, shifted))
+    return [level.grid for level in (shifted if heaped > 1.5 * heaped_at_zero else at_zero)]
 
 
 def share_heaps(cells: Histogram, base: Grid | None, grids: list[Grid]) -> list[Level]:
@@ -56,10 +43,14 @@ def share_heaps(cells: Histogram, base: Grid | None, grids: list[Grid]) -> list[
     return levels[1:]
 
 
-def count_at(x: Floats, values: Floats, counts: Floats, tolerance: float) -> Floats:
-    """Return the count of the sorted `values` at each of `x`; zero where there is none."""
-    index = values.searchsorted(x - tolerance).clip(max=values.size - 1)
-    return np.where(np.abs(values[index] - x) <= tolerance, counts[index], 0.0)
+def _search(cells: Histogram, base: Grid | None, origin: float) -> list[Level]:
+    noise = 2 * precision(cells.values) * float(np.abs(cells.values).max())
+    levels = [Level(base or Grid(0.0, 0.0), cells.repeats)]
+    for step in _candidate_steps(cells, levels[0].grid.step):
+        grid = Grid(origin, step, min(noise, step / 1e3))
+        if _stands_out(cells.values, levels, grid):
+            levels = _promoted(cells.values, levels, grid)
+    return levels[1:]
 
 
 def _candidate_steps(cells: Histogram, step: float) -> list[float]:
@@ -79,7 +70,7 @@ def _neighbours(x: Floats, values: Floats, level: Level) -> tuple[Floats, Floats
     step = level.grid.step
     if not step:
         return np.zeros(x.size), np.zeros(x.size)
-    below, above = (count_at(at, values, level.counts, step / 20) for at in (x - step, x + step))
+    below, above = (level.grid.count_at(at, values, level.counts) for at in (x - step, x + step))
     return below, above
 
 
@@ -93,16 +84,19 @@ def _stands_out(values: Floats, levels: list[Level], grid: Grid) -> bool:
     here, below, above = np.zeros((3, x.size))
     for level in levels:
         on = level.grid.holds(x) if level.grid.step else np.ones(x.size, bool)
-        tolerance = grid.noise + 1e-6 * (level.grid.step or grid.step)
-        here += on * count_at(x, values, level.counts, tolerance)
+        here += on * grid.count_at(x, values, level.counts)
         lower, higher = _neighbours(x, values, level)
         below, above = below + on * lower, above + on * higher
-    beside = np.maximum(below, above)
+    # Where values are sparse, a heap must also have more ties than the values next to it.
+    index = values.searchsorted(x + 1e-4 * grid.step).clip(2, values.size - 1)
+    next_to = (levels[0].counts[index - 2] + levels[0].counts[index]) / 2
+    beside = np.max([below, above, np.minimum(next_to, here)], axis=0)
     seen = here + beside > 0
     if seen.sum() < 3:
         return False
     excess, size = (here - beside)[seen], np.sqrt(here + beside)[seen]
     scores = (excess / size).clip(-3, 3)
+    size[excess == 0] /= 2
     return bool(
         scores.sum() > 4 * np.sqrt(scores.size)
         and size[scores > 0.5].sum() > 0.6 * size.sum()

@@ -66,8 +66,8 @@ class Histogram(NamedTuple):
             return self
         order = np.argsort(np.concatenate([self.values, other.values]), kind="stable")
         columns = (np.concatenate(pair)[order] for pair in zip(self[:-1], other[:-1], strict=True))
-        both = type(self)(*columns)  # type: ignore[arg-type]
-        starts, shift = _cell_starts(both.values, breaks, max(self.shift, other.shift))
+        both = self._make([*columns, max(self.shift, other.shift)])
+        starts, shift = _cell_starts(both.values, breaks, both.shift)
         return both.pooled(starts)._replace(shift=shift)
 
     def pooled(self, starts: Indices) -> Self:
@@ -89,7 +89,7 @@ class Histogram(NamedTuple):
 
     def select(self, which: NDArray[np.bool_] | Indices) -> Self:
         """Return some of the cells."""
-        return type(self)(*(column[which] for column in self[:-1]), shift=self.shift)  # type: ignore[misc]
+        return self._make([*(column[which] for column in self[:-1]), self.shift])
 
     def without(self, taken: Floats) -> tuple[Self, Floats]:
         """Take copies of each cell's commonest value. Return what is left, and the weight taken."""

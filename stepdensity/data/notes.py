@@ -59,7 +59,7 @@ def support(low: float, high: float) -> str:
     if not ends:
         return ""
     return (
-        f"The density is taken to lie {_listed(ends)}, where the data stop. "
+        f"The density is taken to lie {_listed(ends)}, as the data come near and do not cross. "
         "Set bounds to choose another support."
     )
 

@@ -96,7 +96,7 @@ def _check_circle(bounds: tuple[float, float], period: float) -> tuple[float, fl
 def _check_atoms(atoms: Any, bounds: tuple[float, float] | None) -> tuple[float, ...] | None:
     if isinstance(atoms, bool):
         return None if atoms else ()
-    listed = atoms if isinstance(atoms, Real | str) else list(atoms)
+    listed: Any = atoms if isinstance(atoms, Real | str) else list(atoms)
     values = np.unique(finite_array(listed, "atoms")) + 0.0
     if values.size > MAX_BINS:
         raise ValueError(f"{values.size:,} atoms is over the limit of {MAX_BINS:,}; give fewer")

@@ -141,9 +141,9 @@ class _Reader:
         if self.infer and cells.counts.size and not self.buckets.counts.size:
             taken = np.zeros(cells.counts.size)
             if options.atoms is None:
-                grids = [self.grid, *self.heaps] if self.grid else self.heaps
                 discrete = not options.resolution and is_discrete(cells, self.grid)
-                taken = cells.repeats if discrete else find_atoms(cells, grids, options.period)
+                spikes = find_atoms(cells, self.grid, self.heaps, options.period)
+                taken = cells.repeats if discrete else spikes
             if np.count_nonzero(cells.counts - taken) == 1:  # one value cannot show a density
                 taken = cells.counts
             self.cells, weights = cells.without(taken)

@@ -10,6 +10,7 @@ from stepdensity.models.arrays import Floats
 _MIN_TIED_SHARE = 0.05  # with fewer ties than this, rounding is too fine to matter
 _MAX_STRAY_SHARE = 0.01
 _MANY_TIES = 5
+_FEW_LEVELS = 12
 _MAX_VARIANTS = 64
 
 
@@ -26,8 +27,13 @@ class Grid(NamedTuple):
 
     def holds(self, x: Floats) -> np.ndarray:
         """Say which of `x` are points of the grid."""
-        miss = np.abs(x - self.origin - self.nearest(x) * self.step)
-        return miss <= self.noise + 1e-6 * self.step + 4 * np.spacing(np.abs(x))
+        return np.abs(x - self.origin - self.nearest(x) * self.step) <= self._tolerance(x)
+
+    def count_at(self, x: Floats, values: Floats, counts: Floats) -> Floats:
+        """Return the count of the sorted `values` at each of `x`; zero where there is none."""
+        tolerance = self._tolerance(x)
+        index = values.searchsorted(x - tolerance).clip(max=values.size - 1)
+        return np.where(np.abs(values[index] - x) <= tolerance, counts[index], 0.0)
 
     def cells(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         """Widen ranges of rounded values to take in all that would round to them."""
@@ -35,6 +41,9 @@ class Grid(NamedTuple):
             self.origin + (self.nearest(lower) - 0.5) * self.step,
             self.origin + (self.nearest(upper) + 0.5) * self.step,
         )
+
+    def _tolerance(self, x: Floats) -> Floats:
+        return 2 * self.noise + 1e-6 * self.step + 4 * np.spacing(np.abs(x))
 
 
 def precision(x: Floats) -> float:
@@ -91,7 +100,9 @@ def find_grid(cells: Histogram) -> Grid | None:
             break
         grid = _refined(Grid(float(cells.upper[at]), float(gap), noise), cells.lower)
         on_grid = grid.holds(cells.lower) & grid.holds(cells.upper)
-        if counts[~on_grid].sum() <= _MAX_STRAY_SHARE * counts.sum():
+        strays = np.sort(counts[~on_grid])
+        strays = strays[:-1] if counts.size > _FEW_LEVELS else strays  # one may be an atom
+        if strays.sum() <= _MAX_STRAY_SHARE * counts.sum():
             points = 1 + grid.nearest(cells.upper) - grid.nearest(cells.lower)
             ties = (counts - points).clip(0).sum()
             return through_zero(grid) if ties >= max(2, _MIN_TIED_SHARE * counts.sum()) else None

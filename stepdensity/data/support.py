@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from stepdensity.data.heaping import count_at
 from stepdensity.data.histogram import Histogram
 from stepdensity.data.rounding import Grid
 
@@ -46,7 +45,7 @@ def _are_counts(cells: Histogram, grid: Grid) -> bool:
     """
     if grid.origin or not np.isclose(np.log10(grid.step), np.round(np.log10(grid.step))):
         return False
-    first = count_at(grid.step * np.arange(5), cells.values, cells.repeats, grid.step / 20)
+    first = grid.count_at(np.linspace(0, 4 * grid.step, 5), cells.values, cells.repeats)
     steps = round(cells.quantile(0.5) / grid.step)
     if steps > _FEW_STEPS:
         return bool(first[0] >= max(5, 0.75 * first[1:].mean()))

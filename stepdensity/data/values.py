@@ -21,7 +21,7 @@ _TIME_KINDS = {"date": "M", "datetime": "M", "datetime64": "M", "time": "M", "ti
 
 def name_of(x: Any) -> str | None:
     """Return the name of a series, or of a table's one column."""
-    columns = getattr(x, "columns", ())
+    columns = list(getattr(x, "columns", ()))
     name = columns[0] if len(columns) == 1 else getattr(x, "name", None)
     if hasattr(x, "chunksize"):  # a Dask array's name is its key in a graph
         return None

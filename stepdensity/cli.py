@@ -1,0 +1,133 @@
+"""The `stepdensity` command: its arguments and its errors. The work is in `commands`."""
+
+import argparse
+import codecs
+import os
+import re
+import sys
+from collections.abc import Sequence
+
+from stepdensity import __version__
+
+_EXAMPLES = """examples:
+  stepdensity fit faithful.csv --column eruptions --plot eruptions.png
+  stepdensity fit latency.parquet --column ms --by region --json
+  stepdensity fit visits.csv --column hour --period 24 --save hours.nc
+  stepdensity show hours.nc --dashboard hours.html
+"""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    words = sys.argv[1:] if argv is None else argv
+    # argparse would take -inf and -1e3 for options; float() ignores the space.
+    args = _parser().parse_args(
+        [re.sub(r"(?i)^(-inf\w*|-[\d.]+e[-+]?\d+)$", r" \1", w) for w in words]
+    )
+
+    from stepdensity import commands  # after the arguments, so that --help is quick
+
+    try:
+        (commands.fit if args.command == "fit" else commands.show)(args)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        commands.tell(f"stepdensity: error: {cause}")
+        return 1
+    except (ValueError, TypeError) as error:
+        commands.tell(f"stepdensity: error: {error}")
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="stepdensity",
+        description="Estimate the distribution of a column of numbers, with credible intervals.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"stepdensity {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    fit = commands.add_parser("fit", help="fit a column of a file, and print a summary")
+    fit.add_argument(
+        "file", metavar="FILE", help="CSV, TSV, Parquet or a list; - for standard input"
+    )
+
+    add = fit.add_argument_group("columns, by name or position").add_argument
+    add("--column", metavar="NAME", help="the values; needed if several columns are numeric")
+    add("--by", metavar="NAME", help="fit each group of rows on its own")
+    add("--frequencies", metavar="NAME", help="how many times each value was seen")
+    add("--weights", metavar="NAME", help="survey or importance weights, at any scale")
+
+    add = fit.add_argument_group("the data; all but the period are found if not given").add_argument
+    add("--bounds", nargs=2, type=_bound, metavar=("LO", "HI"), help="-inf, inf or none if open")
+    add("--period", type=float, metavar="P", help="for values on a circle, such as 24 for hours")
+    add("--resolution", type=float, metavar="STEP", help="the rounding step; 0 for exact values")
+    add("--atoms", nargs="*", type=float, metavar="X", help="the point masses; give no X for none")
+
+    add = fit.add_argument_group("text files").add_argument
+    add("--delimiter", type=_delimiter, metavar="C", help="one character, or 'tab'")
+    add("--decimal", choices=[".", ","], metavar="C", help="the decimal mark: '.' or ','")
+    add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="default: utf-8")
+
+    add = fit.add_argument_group("sampling").add_argument
+    methods = ["nuts", "laplace", "metropolis"]
+    add("--method", choices=methods, default="nuts", help="default: nuts; laplace is quicker")
+    add("--seed", type=_seed, default=0, metavar="N", help="default: 0")
+    _add_outputs(fit).add_argument("--save", metavar="NC", help="save the fit, as netCDF")
+
+    show = commands.add_parser("show", help="print the summary of a saved fit")
+    show.add_argument("file", metavar="NC", help="a file written by --save")
+    show.set_defaults(save=None, by=None)
+    _add_outputs(show)
+    return parser
+
+
+def _add_outputs(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("output")
+    add = group.add_argument
+    add("--prob", type=_probability, default=0.95, metavar="P", help="of intervals; default: 0.95")
+    add("--json", action="store_true", help="print one JSON object in place of the table")
+    add("--plot", metavar="PNG", help="draw the density and its band, as PNG, SVG or PDF")
+    add("--dashboard", metavar="HTML", help="write a page of diagnostics")
+    return group
+
+
+def _bound(text: str) -> float | None:
+    try:
+        return None if text.lower() == "none" else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number, inf or none") from None
+
+
+def _delimiter(text: str) -> str:
+    character = "\t" if text in ("tab", r"\t") else text
+    if len(character) != 1 or not character.isascii() or character in '"\r\n':
+        raise argparse.ArgumentTypeError(f"{text!r} is not one ASCII character or 'tab'")
+    return character
+
+
+def _encoding(text: str) -> str:
+    try:
+        "".encode(text)
+        return codecs.lookup(text).name
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{text!r} is unknown; try utf-16 or cp1252") from None
+
+
+def _seed(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
+    return int(text)
+
+
+def _probability(text: str) -> float:
+    if not (re.fullmatch(r"0?\.\d+", text) and float(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not between 0 and 1, such as 0.9")
+    return float(text)
