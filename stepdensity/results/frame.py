@@ -109,14 +109,16 @@ class Frame:
         if self.scale == "log":
             ax.set_xscale("log")
             if self.high > 30 * self.low:
-                ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,g}"))
+                ax.xaxis.set_major_formatter(_power_of_ten)
         elif self.scale == "asinh":
             ax.set_xscale("asinh", linear_width=self.width)
             decades = np.log10(max(-self.low, self.high, self.width) / self.width)
             powers = self.width * 10 ** np.arange(0, decades + 1, 1 + decades // 6)
             ax.xaxis.set_major_locator(ticker.FixedLocator([*-powers[::-1], 0, *powers]))
             ax.xaxis.set_minor_locator(ticker.NullLocator())
-            ax.xaxis.set_major_formatter(lambda x, _: ticker.Formatter.fix_minus(f"{x:,g}"))
+            ax.xaxis.set_major_formatter(_power_of_ten)
+        elif isinstance(ax.xaxis.get_major_locator(), ticker.AutoLocator):
+            ax.locator_params(axis="x", nbins=7)
         ax.set_xlim(self.low, self.high)
         if name or not ax.get_xlabel():
             ax.set_xlabel(printable(name or "Value"), parse_math=False)
@@ -146,8 +148,12 @@ def histogram(fit: Answers, frame: Frame) -> tuple[Floats, Floats]:
     observations = fit.reading.observations
     assert observations is not None
     lower, upper, counts = _closed_cells(observations)
-    bars = int(np.clip(3 * counts.sum() ** (1 / 3), 8, 90))
-    edges = frame.even(bars + 1)
+    # Scott's rule in kind, with the mean density standing in for the spread.
+    x = frame.even(2000)
+    density = fit.pdf(x) * frame.stretch(x)
+    peakedness = np.mean((density / (density.mean() or 1)) ** 2)
+    bars = int(np.clip(1.5 * peakedness * counts.sum() ** (1 / 3), 8, 150))
+    edges = np.unique(frame.even(bars + 1).clip(*observations.support))
     if step := observations.step:
         if frame.scale == "linear":
             width = step * max(1, round((edges[1] - edges[0]) / step))
@@ -164,6 +170,12 @@ def histogram(fit: Answers, frame: Frame) -> tuple[Floats, Floats]:
     totals += np.diff([((edge - lower) / (upper - lower)).clip(0, 1) @ counts for edge in edges])
     share = fit.distribution.share / observations.counts.sum()
     return share * totals / np.diff(frame.forward(edges)).clip(np.finfo(float).tiny), edges
+
+
+def _power_of_ten(x: float, _: int) -> str:
+    if x == 0 or 1e-3 <= abs(x) <= 1e3:
+        return ticker.Formatter.fix_minus(f"{x:g}")
+    return rf"$\mathdefault{{{'-' if x < 0 else ''}10^{{{np.log10(abs(x)):.0f}}}}}$"
 
 
 def _closed_cells(observations: Observations) -> tuple[Floats, Floats, Floats]:

@@ -46,10 +46,11 @@ def find_modes(distribution: Distribution, n: float) -> list[Mode]:
     seen = np.zeros((len(draws), tops.size), dtype=bool)
     for row, heights in zip(seen, draws, strict=True):
         row[basins[peaks(heights / distribution.share)]] = True
+    low, high = distribution.known  # the data say nothing of the shape inside an open bucket
     return [
         Mode(_summit(distribution, top), float(probability))
         for top, probability in zip(tops, seen.mean(axis=0), strict=True)
-        if probability >= MIN_PROBABILITY
+        if probability >= MIN_PROBABILITY and edges[top] < high and edges[top + 1] > low
     ]
 
 

@@ -16,6 +16,7 @@ from stepdensity.results.progress import printable
 type PlotKind = Literal["density", "steps", "draws", "cdf", "qq"]
 
 REFERENCE: dict[str, Any] = {"color": "0.15", "linewidth": 1.0, "linestyle": "--"}
+_CUMULATIVE = "Cumulative probability"
 _DRAWS_SHOWN = 30
 
 
@@ -85,9 +86,11 @@ def legend(ax: Axes, *, title: str | None = None, named_only: bool = False) -> N
         labels = [str(line.get_label()) for line in handles]
     if handles:
         heading = printable(title) if title else None
+        corner: Any = "lower right" if ax.get_ylabel() == _CUMULATIVE else "best"
         box = ax.legend(
             handles,
             labels,
+            loc=corner,
             frameon=False,
             fontsize="small",
             title=heading,
@@ -113,7 +116,7 @@ def draw(
     if kind == "cdf":
         band = style.band and fit.band(x, prob=style.prob, kind=style.band, of="cdf")
         _draw_curve(ax, x, fit.cdf(x), band, style)
-        ax.set(ylim=(-0.01, 1.01), ylabel="Cumulative probability")
+        ax.set(ylim=(-0.01, 1.01), ylabel=_CUMULATIVE)
     elif fit.edges.size:
         color = _draw_density(fit, ax, frame, kind, style)
         _draw_atoms_beside_density(fit, ax, Style(style.band, style.prob, color))
@@ -128,7 +131,7 @@ def draw(
 
 def _draw_density(fit: Answers, ax: Axes, frame: Frame, kind: PlotKind, style: Style) -> Any:
     distribution, x = fit.distribution, frame.points(fit)
-    x = x[(x >= fit.edges[0]) & (x <= fit.edges[-1])]
+    x = np.unique(x.clip(fit.edges[0], fit.edges[-1]))
     stretch, band = frame.stretch(x), None
     if kind == "steps":
         bins = np.searchsorted(fit.edges[1:-1], x, side="right")
@@ -140,7 +143,11 @@ def _draw_density(fit: Answers, ax: Axes, frame: Frame, kind: PlotKind, style: S
         if style.band and kind == "density":
             band = np.array(fit.band(x, prob=style.prob, kind=style.band)) * stretch
     color = _draw_curve(ax, x, y, band, style)
-    tallest = 0.0 if band is None else band[1].max(initial=0)
+    # A pole, or a band that flares in one narrow bin, must not flatten the rest.
+    across = frame.even(200)[1:-1]
+    peak = tallest = min(y.max(), 25 * np.interp(across, x, y).max())
+    if band is not None:
+        tallest = np.interp(np.append(across, x[y.argmax()]), x, band[1]).max()
     if kind == "draws":
         curves = distribution.pdf_draws(x)
         curves = curves[:: max(1, len(curves) // _DRAWS_SHOWN)] * stretch
@@ -151,9 +158,6 @@ def _draw_density(fit: Answers, ax: Axes, frame: Frame, kind: PlotKind, style: S
         heights, edges = histogram(fit, frame)
         ax.stairs(heights, edges, fill=True, color="0.5", alpha=0.2, lw=0, zorder=0, label="Data")
         tallest = max(tallest, heights.max(initial=0))
-    # A pole, or a band that flares in one narrow bin, must not flatten the rest.
-    peak = y.max(initial=0)
-    peak = min(peak, 25 * np.interp(frame.even(200)[1:-1], x, y).max()) if x.size else peak
     _raise_top(ax, np.clip(tallest, peak, (2 if fit.counts.any() else 6) * peak))
     ax.set_ylabel(frame.density_label())
     return color
@@ -194,7 +198,14 @@ def _draw_atoms(fit: Answers, ax: Axes, transform: Any, style: Style) -> float:
     mass, lower, upper = np.array(list(fit.distribution.atom_estimates(style.prob).values())).T
     shared = {"transform": transform, "zorder": 3}
     (dots,) = ax.plot(
-        x, mass, "o", markersize=5, color=style.color, **shared, **_naming(style, "Atom")
+        x,
+        mass,
+        "o",
+        markersize=6,
+        markeredgecolor="0.1",
+        color=style.color,
+        **shared,
+        **_naming(style, "Atom"),
     )
     shared["color"] = dots.get_color()
     ax.vlines(x, 0, mass, linewidth=1.4, gid="atoms", **shared)
