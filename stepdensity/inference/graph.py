@@ -1,5 +1,6 @@
 """The whitened posterior as a PyMC model, whose graph is compiled once for all data and all k."""
 
+import ctypes
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -39,9 +40,16 @@ def compile_for_nutpie(whitened: Whitened) -> Any:
     """
     compiled, arrays = _compiled_graph(), tuple(whitened)
     size = len(whitened.basis) + 1
+
+    def make_log_density() -> Callable[[Floats], tuple[Floats, Floats]]:
+        # nutpie calls this in its worker thread. Without a lasting claim, Python would build and
+        # destroy that thread's state on every gradient, which costs as much as the gradient.
+        ctypes.pythonapi.PyGILState_Ensure()
+        return lambda point: compiled(point, *arrays)
+
     return from_pyfunc(
         size,
-        lambda: lambda point: compiled(point, *arrays),
+        make_log_density,
         lambda *_: lambda point: {"whitened": point},
         [np.dtype(float)],
         [(size,)],

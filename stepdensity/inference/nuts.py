@@ -11,8 +11,8 @@ from stepdensity.inference.diagnostics import SamplingError, diagnose
 from stepdensity.models.arrays import Seed
 
 MAX_DRAWS = 1_000_000
-# Each retry takes smaller steps, tunes for longer, and keeps one draw in so many.
-_RETRIES = ((0.95, 2), (0.995, 4))
+# Each retry runs longer and keeps one draw in so many. Only divergences call for smaller steps.
+_THINNING = (1, 2, 4, 12)
 
 
 def run_nuts(
@@ -58,13 +58,13 @@ def run_nuts(
 
     check_run_length(draws, chains)
     rng = np.random.default_rng(seed)
-    for accept, thin in ((target_accept, 1), *_RETRIES):
+    for thin in _THINNING:
         sampler = nutpie.sample(
             compiled,
             draws=draws * thin,
             tune=tune * thin,
             chains=chains,
-            target_accept=max(accept, target_accept),
+            target_accept=target_accept,
             seed=int(rng.integers(2**63)),
             save_warmup=False,
             progress_bar=False,
@@ -87,6 +87,8 @@ def run_nuts(
         problems = diagnostics.problems(min_ess=min_ess)
         if not (check and problems):
             return idata
+        if diagnostics.divergences:
+            target_accept = max(1 - (1 - target_accept) / 4, 0.95)
     raise SamplingError(
         f"NUTS failed, even with its safest settings: {'; '.join(problems)}. "
         "Pass check=False to inspect the run."

@@ -36,7 +36,7 @@ def estimate(
         candidates,
         observations.on(candidates[0].density.edges),
         method=method,
-        draws=1000 if method == "laplace" else 500,
+        draws=1000 if method == "laplace" else 400,
         seed=seed,
         min_ess=MIN_ESS,
     )

@@ -11,6 +11,7 @@ from scipy.special import ndtr, softmax
 
 from stepdensity.inference.laplace import laplace_draws
 from stepdensity.inference.nuts import check_run_length, run_nuts
+from stepdensity.inference.pointwise import add_log_likelihood
 from stepdensity.inference.threads import one_blas_thread
 from stepdensity.inference.whitened import Whitened, whiten
 from stepdensity.models import Candidate, Counts, SimpleRandomDensity
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 type Method = Literal["nuts", "laplace", "metropolis"]
 
 MAX_STORED_HEIGHTS = 250_000_000
-_TUNE = 100
+_TUNE = 50
 _BATCH = 200_000  # masses evaluated at once, to stay in cache
 
 
@@ -97,7 +98,7 @@ def sample_mixture(
     rng = np.random.default_rng(seed)
     with one_blas_thread():
         whitened = whiten(candidates, counts)
-        finish = partial(add_heights, whitened=whitened, widths=widths)
+        finish = partial(add_heights, whitened=whitened, widths=widths, rng=rng)
         idata = laplace_draws(whitened, widths, draws, chains, rng) if method == "laplace" else None
         if method == "metropolis":
             from stepdensity.inference.metropolis import run_metropolis
@@ -139,9 +140,13 @@ def sampled_model(idata: xr.DataTree) -> "pm.Model":
     return whitened_model(Whitened.from_dataset(constants), np.diff(constants["edges"].values))
 
 
-def add_heights(idata: xr.DataTree, whitened: Whitened, widths: Floats) -> xr.DataTree:
+def add_heights(
+    idata: xr.DataTree, whitened: Whitened, widths: Floats, rng: np.random.Generator
+) -> xr.DataTree:
     """Add the model's `heights`, and the candidate behind them, to draws of `whitened`."""
     points = idata["posterior"]["whitened"].values
+    # The coordinate that picks the candidate is independent of the rest, so draw it afresh.
+    points[..., -1] = rng.standard_normal(points.shape[:2])
     flat = points.reshape(-1, points.shape[-1])
     heights, picks = np.empty((len(flat), widths.size)), np.empty(len(flat), dtype=int)
     batch = _BATCH // whitened.log_masses.size + 1
@@ -177,3 +182,4 @@ def _label(
     idata["candidates"] = xr.Dataset(
         {name: ("candidate", column) for name, column in columns.items()}
     )
+    add_log_likelihood(idata)

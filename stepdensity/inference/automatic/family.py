@@ -16,7 +16,6 @@ from stepdensity.models.arrays import Floats
 
 # So loose that f_S(1) is the same for every candidate.
 LEVEL_VARIANCE = 1e8
-_BINS_PER_KNOT = 2
 
 
 @dataclass(frozen=True)
@@ -58,12 +57,12 @@ def spline_family(
     masses: Floats,
     *,
     order: int,
-    most_knots: int,
+    intervals: int,
     mean: Floats,
     trends: Floats,
 ) -> Family:
     """Return the family whose log density on the core is `mean` + `trends` + a spline in `axis.t`."""
-    intervals = max(min(axis.t.size // _BINS_PER_KNOT, most_knots), 4 if axis.period else 1)
+    intervals = max(min(axis.t.size - (not axis.period), intervals), 4 if axis.period else 1)
     basis, noise, gaps = _splines(axis, order, intervals)
     sizes = np.log(np.sum(noise**2, axis=1))
 

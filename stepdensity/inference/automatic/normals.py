@@ -10,8 +10,8 @@ from stepdensity.models.mode import cholesky, solve
 from stepdensity.models.arrays import Floats
 
 # The prior of each component's log weight, mean and log sd, on a standardised axis.
-_PRIOR_MEAN = np.array([[0.0], [0.0], [-0.8]])
-_PRIOR_SD = np.array([[1.0], [1.2], [0.9]])
+_PRIOR_MEAN = np.array([[0.0], [0.0], [-1.0]])
+_PRIOR_SD = np.array([[1.0], [1.2], [1.2]])
 _COMPONENT_NATS = 1.0
 _MOST_COMPONENTS = 8
 

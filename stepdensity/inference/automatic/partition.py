@@ -95,16 +95,16 @@ def _tail_bins(
 def _core_edges(order: OrderStatistics, start: float, stop: float, step: float) -> Floats:
     """Walk from `start` to `stop` in bins no wider than any nearby stretch of data asks for."""
     resolution = _RESOLUTION * (np.clip(order.n, 100, 1e8) / 100) ** (1 / 7)
-    points, widths = _wanted_widths(order, resolution)
     widest = (stop - start) / (0.8 * resolution)
     finest = max(step, 1e-60 * widest)
-    positions = points.tolist()
-    for growth in _GROWTH * 1.5 ** np.arange(30):
+    for coarsening in 1.25 ** np.arange(60):  # until the bins are few enough
+        points, widths = _wanted_widths(order, resolution, coarsening**4)
+        positions, growth = points.tolist(), _GROWTH * coarsening
         # A width asked for at one point holds elsewhere too, loosened by `growth` × the distance.
         behind = [np.inf, *np.minimum.accumulate(widths - growth * points).tolist()]
         ahead = [*np.minimum.accumulate((widths + growth * points)[::-1])[::-1].tolist(), np.inf]
         edges = [x := float(start)]
-        while x < stop and len(edges) < 3.5 * resolution:
+        while x < stop and len(edges) < 4 * resolution:
             i = bisect_right(positions, x)
             width = min(behind[i] + growth * x, (ahead[i] - growth * x) / (1 + growth), widest)
             x += max(width, finest, 2e-15 * abs(x))
@@ -116,7 +116,9 @@ def _core_edges(order: OrderStatistics, start: float, stop: float, step: float) 
     return np.append(walked[:-1], stop)
 
 
-def _wanted_widths(order: OrderStatistics, resolution: float) -> tuple[Floats, Floats]:
+def _wanted_widths(
+    order: OrderStatistics, resolution: float, blunt: float
+) -> tuple[Floats, Floats]:
     """Return points in increasing order, and the bin width that the data ask for at each."""
     n = order.n
     # Everywhere, a bin holds about its share of the mass.
@@ -131,7 +133,7 @@ def _wanted_widths(order: OrderStatistics, resolution: float) -> tuple[Floats, F
         spreads = cuts[2:] - cuts[:-2]
         tight, loose = np.sort([spreads[:-2], spreads[2:]], axis=0)
         differ = loose > tight * np.exp(max(0.4, 4 * np.sqrt(2 * groups / n)))
-        wanted.append((cuts[2:-2][differ], tight[differ] / 3))
+        wanted.append((cuts[2:-2][differ], tight[differ].clip(share.min() / 1e4) * blunt / 3))
     points, widths = np.hstack(wanted)
     # Bins much finer than the cells would add nothing but cost.
     cell = np.searchsorted(order.values, points).clip(1, order.blur.size) - 1
@@ -145,7 +147,7 @@ def _on_lattice(edges: Floats, observations: Observations) -> Floats:
     origin = lower[np.argmin(np.abs(observations.upper - lower - step))]
     steps = (edges - origin) / step
     steps[0], steps[-1] = np.floor(steps[0] + 0.25), np.ceil(steps[-1] - 0.25)
-    snapped = origin + step * np.unique(steps.round())
+    snapped = origin + step * np.unique(np.floor(steps + 0.49))  # halves all go one way
     for bound, side in zip(observations.support, (-1, 1), strict=True):
         snapped[side * (snapped - bound) > -step / 4] = bound
     return np.unique(snapped)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import block_diag, solve_triangular
+from scipy.ndimage import binary_opening
 from scipy.special import softmax
 
 from stepdensity.inference.automatic.family import LEVEL_VARIANCE
@@ -11,11 +12,14 @@ from stepdensity.inference.automatic.order import OrderStatistics
 from stepdensity.inference.automatic.partition import choose_partition
 from stepdensity.inference.automatic.search import score_families
 from stepdensity.models.mode import Latent, Mode, climb, find_mode
-from stepdensity.models import Candidate, Observations, SimpleRandomDensity
+from stepdensity.models import Candidate, Counts, Observations, SimpleRandomDensity
 from stepdensity.models.arrays import Floats
 
 _CANDIDATES = 6
+_BUDGET = 50_000  # large families get fewer candidates: they cost more, and differ less
 _TEMPERATURE = 1.3  # no family is the truth, so the evidence is taken with some salt
+_GAP_BINS = 8
+_GAP_COUNT = 0.75
 _RIPPLES = 16
 _RIPPLE_VARIANCE = 2.5
 _RIPPLE_DECAY = 0.3
@@ -28,7 +32,8 @@ class AutomaticPrior:
 
     def candidates(self, observations: Observations) -> list[Candidate]:
         """Return simple random densities whose posterior weights follow the families' evidence."""
-        order = OrderStatistics(observations)
+        repeats = _repeats(observations)
+        order = OrderStatistics(replace(observations, counts=observations.counts / repeats))
         partition = choose_partition(observations, order)
         edges, counts = partition.edges, observations.on(partition.edges)
         if partition.core.stop - partition.core.start == 1:
@@ -36,16 +41,21 @@ class AutomaticPrior:
             flat = SimpleRandomDensity(edges, mean, factor=factor, level_variance=LEVEL_VARIANCE)
             return [Candidate(flat, label="uniform")]
 
-        families = score_families(observations, order, partition, counts)
+        in_gaps = _gap_counts(counts, edges, order)
+        padded = replace(counts, in_bins=counts.in_bins + in_gaps)
+        independent = Counts(padded.in_bins / repeats, counts.in_cells / repeats, counts.overlaps)
+        families = score_families(observations, order, partition, independent)
         shares = softmax([family.log_posterior / _TEMPERATURE for family in families])
+        size = families[shares.argmax()].tuned.roughness.family.latent.basis.size
+        total = int(np.clip(_BUDGET // size, 2, _CANDIDATES))
         candidates = []
-        for family, share, seats in zip(families, shares, _apportion(shares), strict=True):
+        for family, share, seats in zip(families, shares, _apportion(shares, total), strict=True):
             tuned = family.tuned
             for g in tuned.plausible(seats) if seats else []:
                 latent = _with_ripples(tuned.roughness.family.given(g)[0], tuned.mode, counts.n)
                 start = np.append(tuned.mode.coefficients, np.zeros(_RIPPLES))
-                mode = climb(latent, counts, start, tolerance=1e-3)
-                density = _low_rank(latent, mode, edges)
+                mode = climb(latent, padded, start, tolerance=1e-3)
+                density = _low_rank(latent, mode, edges, in_gaps)
                 guess = mode.log_masses - latent.log_widths
                 # Its share already counts the evidence, which sampling would count again.
                 log_weight = np.log(share / seats) - find_mode(density, counts, guess).log_integral
@@ -55,10 +65,30 @@ class AutomaticPrior:
         return candidates
 
 
-def _apportion(shares: Floats) -> list[int]:
+def _repeats(observations: Observations) -> float:
+    """Return how many times a typical exact value occurs.
+
+    Ties that rounding does not explain are no evidence of detail in a continuous density, so the
+    prior is chosen as if each counted once.
+    """
+    exact = observations.counts[observations.lower == observations.upper]
+    return max(1 + exact @ (exact - 1) / observations.counts.sum(), 1.0)
+
+
+def _gap_counts(counts: Counts, edges: Floats, order: OrderStatistics) -> Floats:
+    """Return a fraction of an observation, spread over long empty stretches between the values.
+
+    Seeing nothing there says that the mass is below about 1/n, not that it is vanishingly small.
+    """
+    empty = (counts.expected(np.diff(edges)) == 0) & (edges[:-1] > order.values[0])
+    gaps = binary_opening(empty & (edges[1:] < order.values[-1]), np.ones(_GAP_BINS))
+    return gaps * min(_GAP_COUNT / max(gaps.sum(), 1), _GAP_COUNT / 25)
+
+
+def _apportion(shares: Floats, total: int) -> list[int]:
     """Share out the candidates in proportion, favouring variety (a modified Sainte-Laguë rule)."""
     seats = np.zeros(shares.size, dtype=int)
-    for _ in range(_CANDIDATES):
+    for _ in range(total):
         seats[np.argmax(shares / (2 * seats + 0.7))] += 1
     return seats.tolist()
 
@@ -79,7 +109,7 @@ def _with_ripples(latent: Latent, mode: Mode, n: float) -> Latent:
     )
 
 
-def _low_rank(latent: Latent, mode: Mode, edges: Floats) -> SimpleRandomDensity:
+def _low_rank(latent: Latent, mode: Mode, edges: Floats, in_gaps: Floats) -> SimpleRandomDensity:
     """Return the prior as a Δ(m, Σ), without the directions that hardly move any height."""
     unroot = solve_triangular(mode.root, np.eye(len(mode.root)), lower=True)
     precisions, rotation = np.linalg.eigh(unroot @ latent.precision @ unroot.T)
@@ -93,5 +123,7 @@ def _low_rank(latent: Latent, mode: Mode, edges: Floats) -> SimpleRandomDensity:
     sds = precisions[kept].clip(1e-14) ** -0.5
     factor = basis[:, kept] * sds
     at_mode = mode.coefficients @ latent.precision @ directions[:, kept] * sds
-    mean = mode.log_masses - latent.log_widths - factor @ at_mode
+    mean = (
+        mode.log_masses - latent.log_widths - factor @ (at_mode - in_gaps @ factor)
+    )  # Theorem 3.2
     return SimpleRandomDensity(edges, mean, factor=factor, level_variance=LEVEL_VARIANCE)

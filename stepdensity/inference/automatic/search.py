@@ -13,7 +13,8 @@ from stepdensity.inference.automatic.roughness import Roughness, Tuned, tune
 from stepdensity.models import Counts, Observations
 from stepdensity.models.arrays import Floats
 
-_KNOTS = 64
+_KNOTS = (24, 64)
+_FINE_KNOTS = 300
 _ROUGHNESS_SD = 2.0  # of g, for each order of the derivative
 _TEXTBOOK_LOG_PRIOR = 1.0
 _VARYING_TRIES = 6
@@ -42,14 +43,20 @@ def score_families(
     """Return splines, textbook families and mixtures of normals on each working axis."""
     search = _Search(partition, counts)
     axes = working_axes(observations, order, partition, search.masses)
-    splines = [search.spline(axis, order) for axis in axes for order in axis.orders]
+    k = search.masses.size
+    knots = int(np.clip(k // 2, *_KNOTS))
+    splines = [search.spline(axis, order, knots) for axis in axes for order in axis.orders]
     splines.sort(key=lambda scored: -scored.log_posterior)
-    return [
+    families = [
         *splines,
         *(search.varying(scored) for scored in splines[:_VARYING_TRIES]),
         *(search.textbook(axis, name) for axis in axes for name in axis.textbook),
         *(scored for axis in axes if axis.mixes for scored in search.mixtures(axis)),
     ]
+    if knots < k - 1 and search.misfits():
+        fine = [search.spline(axes[0], order, _FINE_KNOTS, ", in detail") for order in (2, 1)]
+        families += [*fine, *map(search.varying, fine)]
+    return families
 
 
 class _Search:
@@ -63,10 +70,19 @@ class _Search:
         self.rough = rough + 0.3 * (partition.decay == 0) + 1e-6 * np.exp(partition.decay)
         self.best_masses, self.best_evidence = self.rough / self.rough.sum(), -np.inf
 
-    def spline(self, axis: Axis, order: int) -> Scored:
-        family = self._family(axis, order, _KNOTS, axis.log_slope, axis.trends)
+    def misfits(self) -> bool:
+        """Say whether the counts stray from the best density by more than chance allows."""
+        seen, due = (
+            self.counts.expected(self.best_masses + 1e-300),
+            self.counts.n * self.best_masses,
+        )
+        squares = 4 * (np.sqrt(seen) - np.sqrt(due))[due > 3] ** 2
+        return bool(squares.sum() > squares.size + 2 * np.sqrt(2 * squares.size))
+
+    def spline(self, axis: Axis, order: int, knots: int, remark: str = "") -> Scored:
+        family = self._family(axis, order, knots, axis.log_slope, axis.trends)
         tuned = self._tune(Roughness.even(family, 0, _ROUGHNESS_SD * order), self.best_masses)
-        return Scored(f"{_TEXTURES[order]}, on the {axis.name}", axis.log_prior, tuned)
+        return Scored(f"{_TEXTURES[order]}, on the {axis.name}{remark}", axis.log_prior, tuned)
 
     def varying(self, even: Scored) -> Scored:
         roughness = even.tuned.roughness.varying()
@@ -98,7 +114,7 @@ class _Search:
             axis,
             self.masses,
             order=order,
-            most_knots=knots,
+            intervals=knots,
             mean=mean,
             trends=trends,
         )
