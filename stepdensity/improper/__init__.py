@@ -6,6 +6,7 @@ from stepdensity.improper.events import Events
 from stepdensity.improper.family import Family
 from stepdensity.improper.gaussian import Gaussian
 from stepdensity.improper.paradox import analysis_one, analysis_two, ratio_density
+from stepdensity.improper.propriety import ProprietyReport, check_propriety
 from stepdensity.improper.ratio import ExponentialRatio
 from stepdensity.improper.regions import Box, Ratios, Shell, Successes
 from stepdensity.improper.sequences import gosset_rule, pair_constant, version_one, version_two
@@ -17,11 +18,13 @@ __all__ = [
     "ExponentialRatio",
     "Family",
     "Gaussian",
+    "ProprietyReport",
     "Ratios",
     "Shell",
     "Successes",
     "analysis_one",
     "analysis_two",
+    "check_propriety",
     "estimate_mu0",
     "gosset_rule",
     "pair_constant",

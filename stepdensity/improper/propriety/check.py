@@ -1,0 +1,62 @@
+"""The front door of the propriety check."""
+
+import warnings
+from typing import TYPE_CHECKING
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from stepdensity.improper.propriety.report import ProprietyReport
+from stepdensity.inference.pymc_models import check_continuous
+from stepdensity.models.arrays import Seed
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+def check_propriety(
+    model: "pm.Model", *, estimate: bool = True, seed: Seed = None
+) -> ProprietyReport:
+    """Check whether a PyMC model's posterior is proper: whether μ₀ is finite at the observed data.
+
+    Each parameter is walked outwards in both directions, with all the others refitted at every
+    step, to see whether the mass runs out. The evidence is lopsided. "improper" comes with a path
+    along which the mass does not run out, whereas "no divergence found" is no proof: a pole far
+    from the bulk of the posterior can be missed.
+
+    Parameters
+    ----------
+    model : pymc.Model
+        Its free variables must be continuous. It is not changed.
+    estimate : bool
+        Whether to estimate log μ₀, by NUTS and bridge sampling, if no divergence is found.
+    seed : int or numpy.random.Generator, optional
+
+    Returns
+    -------
+    ProprietyReport
+
+    Raises
+    ------
+    ValueError
+        If the model has discrete free variables, or none that are free.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> with pm.Model() as model:
+    ...     log_rate = pm.Flat("log_rate")
+    ...     counts = pm.Poisson("counts", pm.math.exp(log_rate), observed=[0, 0, 0])
+    >>> report = check_propriety(model, seed=1)
+    >>> report.verdict, report.limits
+    ('improper', {'log_rate': -inf})
+    """
+    from stepdensity.improper.propriety.search import search  # imports PyMC
+    from stepdensity.improper.propriety.target import Target
+
+    check_continuous(model)
+    rng = np.random.default_rng(seed)
+    # Walks end in overflow by design, and their matrices are too small to gain from threads.
+    with np.errstate(all="ignore"), warnings.catch_warnings(), threadpool_limits(1):
+        warnings.simplefilter("ignore")
+        return search(Target(model), estimate=estimate, rng=rng)

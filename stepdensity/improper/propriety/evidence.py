@@ -1,0 +1,86 @@
+"""Estimate log μ₀ of a model in which no divergence was found, or say why that is unsafe."""
+
+import numpy as np
+from nutpie.compiled_pyfunc import from_pyfunc
+from scipy.linalg import solve_triangular
+
+from stepdensity.improper.propriety.anchor import Anchor
+from stepdensity.improper.propriety.walk import Walk
+from stepdensity.inference.bridge import LogEstimate, bridge_sampling
+from stepdensity.inference.diagnostics import diagnose
+from stepdensity.inference.nuts import run_nuts
+from stepdensity.models.arrays import Floats
+
+MAX_SE = 0.05
+_NEGLIGIBLE = np.log(0.01)
+
+
+class UntrustedError(Exception):
+    """No estimate can be vouched for; the message says why."""
+
+
+def estimate_log_mu0(
+    anchors: list[Anchor], walks: list[Walk], rng: np.random.Generator
+) -> LogEstimate:
+    """Sample from the first anchor, and bridge, if the draws cover all the mass that was seen."""
+    target = anchors[0].space.target
+    if not target.has_gradient:
+        raise UntrustedError("the model has no gradient, which NUTS needs")
+    if any(_is_another_mode(anchor, anchors[0]) for anchor in anchors[1:]):
+        raise UntrustedError("the posterior has several modes, and NUTS may miss some")
+    mean, factor = anchors[0].fit.gaussian.mean, anchors[0].fit.gaussian.factor
+    log_volume = np.log(np.diag(factor)).sum()
+    whitened = _sample(anchors[0], rng)
+    draws = mean + whitened @ factor.T
+    try:
+        estimate = bridge_sampling(
+            lambda points: target.log_density(mean + points @ factor.T) + log_volume,
+            whitened,
+            seed=rng,
+        )
+    except ValueError as error:
+        raise UntrustedError("bridge sampling failed") from error
+    if estimate.se > MAX_SE:
+        raise UntrustedError(f"its standard error is {estimate.se:.2g}")
+    for walk in walks:
+        furthest = (walk.sign * draws[..., walk.index]).max()
+        beyond = [
+            s.log_shell for s in walk.stations if walk.sign * s.gaussian.mean[walk.index] > furthest
+        ]
+        if max(beyond, default=-np.inf) > estimate.value + _NEGLIGIBLE + 1:
+            raise UntrustedError(
+                f"NUTS did not reach the mass in the tail of {target.labels[walk.index]}"
+            )
+    return estimate
+
+
+def _is_another_mode(other: Anchor, best: Anchor) -> bool:
+    gaussian = best.fit.gaussian
+    offset = solve_triangular(gaussian.factor, other.fit.gaussian.mean - gaussian.mean, lower=True)
+    return np.linalg.norm(offset) > 3 and other.fit.log_mass > best.fit.log_mass + _NEGLIGIBLE
+
+
+def _sample(anchor: Anchor, rng: np.random.Generator) -> Floats:
+    """Run NUTS on the compiled density, in coordinates that the anchor whitens."""
+    target, mean, factor = anchor.space.target, anchor.fit.gaussian.mean, anchor.fit.gaussian.factor
+
+    def whitened(point: Floats) -> tuple[float, Floats]:
+        values, gradients = target.with_gradient((mean + factor @ point)[None])
+        return values[0], gradients[0] @ factor
+
+    compiled = from_pyfunc(
+        target.size,
+        lambda: whitened,
+        lambda *_: lambda point: {"point": point.copy()},
+        [np.dtype(float)],
+        [(target.size,)],
+        ["point"],
+        make_initial_point_fn=lambda seed: np.random.default_rng(seed).normal(0, 0.5, target.size),
+    )
+    # One core, since the compiled density is not thread-safe; no retries, to bound the time.
+    idata = run_nuts(
+        compiled, tune=300, target_accept=0.9, seed=rng, check=False, cores=1, maxdepth=6
+    )
+    if problems := diagnose(idata).problems():
+        raise UntrustedError(f"NUTS was unreliable: {'; '.join(problems)}")
+    return idata["posterior"]["point"].values

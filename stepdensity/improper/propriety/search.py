@@ -1,0 +1,178 @@
+"""Choose the walks to make, and turn their readings into a verdict."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from stepdensity.improper.propriety import escape
+from stepdensity.improper.propriety.anchor import (
+    Anchor,
+    find_start,
+    free_anchor,
+    held_anchor,
+    restrained_anchor,
+)
+from stepdensity.improper.propriety.evidence import UntrustedError, estimate_log_mu0
+from stepdensity.improper.propriety.poles import find_collapses, find_poles
+from stepdensity.improper.propriety.report import ProprietyReport
+from stepdensity.improper.propriety.tails import Reading, read
+from stepdensity.improper.propriety.target import Target
+from stepdensity.improper.propriety.walk import SMALL, Walk, walk
+from stepdensity.models.arrays import Floats
+
+MAX_PARAMETERS = 300
+_SAMPLED_ELEMENTS = 3
+_PROOF = "Every prior is proper and the likelihood is bounded, so μ₀ is finite."
+
+
+def search(target: Target, *, estimate: bool, rng: np.random.Generator) -> ProprietyReport:
+    """Look for infinite mass; failing that, for a reason to doubt that it is finite."""
+    if target.size > MAX_PARAMETERS:
+        return _unexplored(
+            target, f"{target.size} parameters are too many: the limit is {MAX_PARAMETERS}"
+        )
+    start = find_start(target, rng)
+    if start is None:
+        return _unexplored(
+            target,
+            "no point with a finite log density was found; see model.debug(), or set initvals",
+        )
+    anchor = free_anchor(target, start, rng)
+    readings: list[Reading] = []
+    for reading in _readings(anchor, start):
+        readings.append(reading)
+        if reading.mass == "infinite" and not target.is_proper_by_construction:
+            return escape.improper_report(readings)
+    profiles = tuple(map(escape.profile, readings))
+    if target.is_proper_by_construction:
+        reason = _PROOF
+        profiles = tuple(replace(profile, mass="finite") for profile in profiles)
+    elif doubt := _doubt(anchor, readings):
+        return ProprietyReport("inconclusive", doubt, profiles=profiles)
+    else:
+        reason = f"The mass runs out along all {len(readings)} walks."
+    report = ProprietyReport("no divergence found", reason, profiles=profiles)
+    return _with_estimate(report, anchor, readings, rng) if estimate else report
+
+
+def _unexplored(target: Target, why: str) -> ProprietyReport:
+    if target.is_proper_by_construction and target.size > MAX_PARAMETERS:
+        return ProprietyReport("no divergence found", f"{_PROOF} log μ₀ is withheld: {why}.")
+    return ProprietyReport("inconclusive", f"Nothing was explored: {why}.")
+
+
+def _readings(anchor: Anchor, start: Floats) -> Iterator[Reading]:
+    """Walk freely if that is possible, and then, if doubts remain, under restraint."""
+    target = anchor.space.target
+    doubts = None
+    if anchor.fit.converged:
+        doubts = []
+        for index, sign in _routes(anchor):
+            yield (reading := read(walk(anchor, index, sign)))
+            if reading.mass == "unknown":
+                doubts.append((index, sign))
+                if len(doubts) > _patience(target):
+                    break
+    if target.is_proper_by_construction:
+        return
+    calm = anchor
+    if doubts != []:
+        calm = restrained_anchor(anchor, start)
+        routes = doubts or _routes(calm, runaway=anchor)
+        for index, sign in routes[: _patience(target)]:
+            reading = read(walk(calm, index, sign))
+            if doubts is None or reading.mass == "infinite":
+                yield reading
+        if doubts is None:
+            freed = replace(calm, space=anchor.space)
+            for index, sign in routes[: _patience(target) // 2]:
+                yield read(walk(freed, index, sign))
+        held = held_anchor(anchor, start)
+        yield from _witnesses(
+            walk(held, *route)
+            for route in routes[: _patience(target)]
+            if target.is_transformed[route[0]]
+        )
+    collapses = find_collapses(calm)[: _patience(target) // 6]
+    yield from _witnesses(walk(held_anchor(anchor, point), index, -1) for index, point in collapses)
+    if target.is_formula:
+        for index, pole in find_poles(calm)[: _patience(target)]:
+            for sign in (1, -1):
+                yield read(walk(calm, index, sign, pole=pole))
+
+
+def _witnesses(walks: Iterable[Walk]) -> Iterator[Reading]:
+    """Keep the readings of infinite mass; under restraint, a walk that decays proves nothing."""
+    return (reading for reading in map(read, walks) if reading.mass == "infinite")
+
+
+def _patience(target: Target) -> int:
+    """Return how many troublesome walks to make; each costs far more than one that decays."""
+    return 4 * SMALL if target.size <= SMALL else 6
+
+
+def _routes(anchor: Anchor, runaway: Anchor | None = None) -> list[tuple[int, int]]:
+    """List the coordinates to walk and the directions, the most suspect first."""
+    target, gaussian = anchor.space.target, anchor.fit.gaussian
+    widths = gaussian.widths
+    indices: list[int] = []
+    for block in target.blocks:
+        elements = np.arange(target.size)[block.coordinates]
+        if target.size > SMALL and block.has_proper_prior and block.transform is None:
+            # Such an element escapes only with a parent, a flat prior or a Potential to drive it.
+            elements = elements[np.argsort(-widths[elements])[:_SAMPLED_ELEMENTS]]
+        indices += elements.tolist()
+    drift = np.zeros(target.size)
+    suspicion = target.is_transformed + 2.0 * np.array(
+        [not b.has_proper_prior for b in target.block_of]
+    )
+    if runaway is not None:
+        drift = runaway.fit.gaussian.mean - gaussian.mean
+        spread = np.abs(drift) + runaway.fit.gaussian.widths
+        suspicion += np.where(target.is_transformed, spread, np.log(spread / widths))
+    indices.sort(key=lambda index: -suspicion[index])
+    return [(i, sign) for i in indices for sign in ((1, -1) if drift[i] > 0 else (-1, 1))]
+
+
+def _doubt(anchor: Anchor, readings: list[Reading]) -> str:
+    for reading in readings:
+        if reading.mass == "unknown":
+            return f"As {escape.profile(reading).label}, {reading.doubt}."
+    if not anchor.fit.converged:
+        return "No Gaussian fit to the posterior converged, as happens with a hard wall or infinite mass."
+    return ""
+
+
+def _with_estimate(
+    report: ProprietyReport, anchor: Anchor, readings: list[Reading], rng: np.random.Generator
+) -> ProprietyReport:
+    try:
+        if not anchor.fit.converged:
+            raise UntrustedError("no Gaussian fit to the posterior converged")
+        anchors = sorted([anchor, *_restarts(anchor, rng)], key=lambda a: -a.fit.log_mass)
+        estimate = estimate_log_mu0(anchors, [reading.walk for reading in readings], rng)
+    except UntrustedError as why:
+        return replace(report, reason=f"{report.reason} log μ₀ is withheld: {why}.")
+    summary = f"log μ₀ = {estimate.value:.3f} ± {estimate.se:.3f}."
+    return replace(report, reason=f"{report.reason} {summary}", estimate=estimate)
+
+
+def _restarts(anchor: Anchor, rng: np.random.Generator) -> Iterator[Anchor]:
+    """Refit from scattered starts, and from the anchor's mirror image, to find other modes."""
+    target, gaussian = anchor.space.target, anchor.fit.gaussian
+    offset = gaussian.mean - target.start
+    spread = np.abs(offset) + 3 * gaussian.widths
+    spread = np.where(target.is_transformed, np.minimum(spread, 1), spread)
+    starts = list(
+        target.start
+        + spread * rng.standard_normal((12 if target.size <= SMALL else 3, target.size))
+    )
+    starts.append(np.where(target.is_transformed, gaussian.mean, target.start - offset))
+    swapped = gaussian.mean.copy()
+    for block in target.blocks:
+        swapped[block.coordinates] = gaussian.mean[block.coordinates][::-1]
+    for start in [*starts, swapped]:
+        fit = anchor.space.fit(replace(gaussian, mean=start), previous=anchor.fit.log_mass + 1)
+        if fit.converged:
+            yield replace(anchor, fit=fit)
