@@ -79,7 +79,7 @@ def _bridged(
     prior: SimpleRandomDensity, counts: Floats, draws: int, rng: np.random.Generator
 ) -> LogEstimate:
     idata = sample(prior, counts, draws=draws, seed=rng)
-    whitened = Whitened.from_dataset(idata["constant_data"])
+    whitened = Whitened.from_dataset(idata.children["constant_data"])
     laplace, rank = float(whitened.log_laplace()[0]), len(whitened.basis)
     if not rank:
         return LogEstimate(laplace, 0.0)
@@ -88,7 +88,7 @@ def _bridged(
     def log_density(u: Floats) -> Floats:
         return centred.evaluate(u)[0][:, 0] - (np.sum(u**2, axis=1) + rank * np.log(2 * np.pi)) / 2
 
-    points = idata["posterior"]["whitened"].values[..., :rank]
+    points = np.asarray(idata["posterior"]["whitened"])[..., :rank]
     with one_blas_thread():
         correction = bridge_sampling(log_density, points, seed=rng)
     return LogEstimate(laplace + correction.value, correction.se)

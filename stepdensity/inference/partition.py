@@ -54,7 +54,8 @@ class PartitionChoice:
 
     def log_likelihood(self, k: int, rho: float) -> float:
         """Return log L(k, ρ) at any point, on the grid or off it."""
-        return float(self._sample.log_likelihood(*check_bins(k), _check_rho(rho)))
+        (size,) = check_bins(k)
+        return float(self._sample.log_likelihood(size, _check_rho(rho)))
 
     @cached_property
     def evidence(self) -> Evidence:

@@ -15,7 +15,7 @@ def gauss_rule(grid: Floats, probabilities: Floats) -> tuple[Floats, Floats]:
     """
     mean = probabilities @ grid
     sd = np.sqrt(probabilities @ (grid - mean) ** 2)
-    size = min(3 if sd < 0.5 else 5, np.count_nonzero(probabilities > 1e-9))
+    size = min(3 if sd < 0.5 else 5, int(np.sum(probabilities > 1e-9)))
     if size == 1:
         return np.array([mean]), np.ones(1)
     powers = np.vander((grid - mean) / sd, size, increasing=True)

@@ -105,4 +105,4 @@ def _heights_and_edges(idata: xr.DataTree) -> tuple[Floats, Floats]:
             "idata must be a result of sample or sample_prior, with posterior/heights and "
             "constant_data/edges"
         ) from None
-    return heights.values.reshape(-1, edges.size - 1), edges.values
+    return np.asarray(heights).reshape(-1, len(edges) - 1), np.asarray(edges)
