@@ -146,7 +146,7 @@ class Answers:
     def modes(self) -> list[Mode]:
         """Return the density's peaks from left to right, each with the probability that it is real.
 
-        A peak counts in a draw if it stands 5% above the saddle that joins it to a higher one,
+        A peak counts in a draw if it stands 10% above the saddle that joins it to a higher one,
         and holds about five observations above that saddle (0.1% to 2% of the probability). Peaks
         with a probability under 0.1 are left out, and atoms are not modes.
         """

@@ -13,7 +13,6 @@ from stepdensity.results.answers import (
     as_interval,
     as_levels,
     as_points,
-    dirichlet_weights,
 )
 from stepdensity.results.distribution import Curve, check_curve
 from stepdensity.results.estimate import Estimate, format_number
@@ -24,12 +23,11 @@ from stepdensity.results.functionals import (
     quantile_bracket,
 )
 from stepdensity.results.group_plots import plot_difference
+from stepdensity.results.sparse import beyond_the_data
 from stepdensity.results.summary import QUANTILES, Summary, quantile_label, split_quantiles
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_UNSEEN = 3  # no value in n rules out a probability over 3/n, at 95%
 
 
 class Region(NamedTuple):
@@ -116,7 +114,7 @@ class Difference:
     def probability_greater(self, *, prob: float = 0.95) -> Estimate:
         """Estimate P(A > B) for a new value from each. A tie at an atom does not count."""
         knots = np.union1d(self._grid, np.concatenate([side.edges for side in self._pair]))
-        x = np.unique(np.linspace(knots[:-1], knots[1:], 3))
+        x = np.unique(np.linspace(knots[:-1], knots[1:], 2 + 400 // knots.size))
         first, second = (
             np.vstack([side.cdf(x), side.cdf_draws(x)[rows]])
             for side, rows in zip(self._pair, self._rows, strict=True)
@@ -217,32 +215,9 @@ class Difference:
         value = np.append(self.pdf(x) / scale, gaps)
         draws = np.hstack([(a.pdf_draws(x)[rows] - b.pdf_draws(x)[others]) / scale, gap_draws])
         lower, upper = credible_band(draws, prob=prob, kind=kind)
-        untold = self._untold
+        untold = beyond_the_data(self.a, self.b, x, self._atoms)
         lower[untold], upper[untold] = lower[untold].clip(max=-1e-9), upper[untold].clip(min=1e-9)
         return np.stack([lower, upper]) - value
-
-    @cached_property
-    def _untold(self) -> np.ndarray:
-        """Points of the grid, and atoms, at which the data cannot show a difference.
-
-        That is so inside an open bucket, and where one sample has nothing and the other has too
-        little for that to be a surprise. The fits alone would claim more: they are exactly zero
-        past their partitions, and at each other's atoms.
-        """
-        x = self._grid
-        untold = np.zeros(x.size, dtype=bool)
-        few = np.zeros(len(self._atoms), dtype=bool)
-        for fit, other in ((self.a, self.b), (self.b, self.a)):
-            (low, high), known = fit.seen, fit.distribution.known
-            untold |= (x < known[0]) | (x > known[1])
-            size = dirichlet_weights(fit.reading).sum()
-            absent = fit.pdf(x) == 0
-            untold |= absent & (x < low) & (other.cdf(low) * size < _UNSEEN)
-            untold |= absent & (x > high) & (other.sf(high) * size < _UNSEEN)
-            few |= ~np.isin(self._atoms, fit.distribution.atoms) & (
-                np.abs(self._atom_gaps[0]) * size < _UNSEEN
-            )
-        return np.append(untold, few)
 
     @cached_property
     def _atoms(self) -> list[float]:

@@ -44,6 +44,8 @@ class Estimate(NamedTuple):
         numbers = np.array(self)
         finite = numbers[np.isfinite(numbers)]
         spread = np.ptp(finite) if (finite % 1).any() else 0.0
+        if finite.size == 1:  # with no limit to go by, a few digits will do
+            spread = abs(finite[0]) / 100
         return tuple(format_number(number, spread) for number in self)  # type: ignore[return-value]
 
     def __str__(self) -> str:

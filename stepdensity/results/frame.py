@@ -49,11 +49,15 @@ class Frame:
         elif log and positive:
             frame = cls(first, last, "log")
         elif log:
-            width = marks[:, 1].min() if first > 0 else spread / 2 or last - first
+            one_sided = first >= 0 or last <= 0
+            width = np.abs(marks[:, 1:-1]).min() if one_sided else spread / 2 or last - first
             frame = cls(first, last, "asinh", 10 ** np.round(np.log10(width or 1.0)))
         elif heavy:
             first, last = marks[:, 1].min(), marks[:, -2].max()
         low, high = frame._with_margins(first, last, fits)
+        if all(fit.edges.size for fit in fits):  # an atom far away, such as a code, is left off
+            left, right = frame.forward(np.array([low, high]))
+            atoms = atoms[np.abs(frame.forward(atoms) - (left + right) / 2) < 4 * (right - left)]
         if atoms.size:
             ends = frame.forward(np.array([atoms.min(), atoms.max(), low, high]))
             margin = 0.04 * np.ptp(ends) or 1.0
@@ -138,7 +142,9 @@ class Frame:
         seen = outermost([fit.seen for fit in smooth])
         ends = np.where(seen < ends + 0.3 * span, seen, ends)
         faded = outermost([fit.ppf([0.002, 0.998]) for fit in smooth])
-        ends = faded.clip(ends + 0.04 * span, ends + 0.12 * span)
+        ends = faded.clip(
+            ends + 0.04 * span, ends + (0.12 + 2 / (2 + min(f.n for f in smooth))) * span
+        )
         reach = [np.clip(fit.edges[[0, -1]], *fit.distribution.known) for fit in smooth]
         return self.inverse(side * np.minimum(ends, outermost(reach)))
 

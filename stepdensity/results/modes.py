@@ -8,7 +8,7 @@ import numpy as np
 from stepdensity.models.arrays import Floats
 from stepdensity.results.distribution import Distribution
 
-MIN_DIP = 0.05
+MIN_DIP = 0.1
 MIN_PROBABILITY = 0.1
 _DRAWS = 1000
 

@@ -26,7 +26,7 @@ _WIDTH = 10.0
 _ARVIZ_PLOTS = {
     "plot_rank": "Ranks. Each line is a chain, and stays near zero if the chains agree.",
     "plot_trace": "Traces. The chains should overlap, with no drift and no flat stretches.",
-    "plot_ess_evolution": "Effective sample size, of the bulk and the tails. Both should grow steadily.",
+    "plot_ess_evolution": "Effective sample size in the bulk and the tails. Both should grow.",
     "plot_energy": "Energy. The two curves should be about as wide as each other.",
 }
 

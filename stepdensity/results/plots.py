@@ -91,7 +91,8 @@ def legend(ax: Axes, *, title: str | None = None, named_only: bool = False) -> N
             handles,
             labels,
             loc=corner,
-            frameon=False,
+            edgecolor="none",
+            framealpha=0.6,
             fontsize="small",
             title=heading,
             ncols=len(handles) // 13 + 1,
@@ -143,11 +144,13 @@ def _draw_density(fit: Answers, ax: Axes, frame: Frame, kind: PlotKind, style: S
         if style.band and kind == "density":
             band = np.array(fit.band(x, prob=style.prob, kind=style.band)) * stretch
     color = _draw_curve(ax, x, y, band, style)
-    # A pole, or a band that flares in one narrow bin, must not flatten the rest.
+    # A pole at an end, or a band that flares in one narrow bin, must not flatten the rest.
     across = frame.even(200)[1:-1]
-    peak = tallest = min(y.max(), 25 * np.interp(across, x, y).max())
+    inner = np.interp(x.clip(across[0], across[-1]), x, y)
+    is_pole = y.argmax() in (0, y.size - 1) and y.max() > 3 * inner.max()
+    peak = tallest = 1.2 * inner.max() if is_pole else y.max()
     if band is not None:
-        tallest = np.interp(np.append(across, x[y.argmax()]), x, band[1]).max()
+        tallest = np.interp(np.append(across, x[inner.argmax()]), x, band[1]).max()
     if kind == "draws":
         curves = distribution.pdf_draws(x)
         curves = curves[:: max(1, len(curves) // _DRAWS_SHOWN)] * stretch
@@ -231,7 +234,12 @@ def _say_what_is_hidden(fit: Answers, ax: Axes, frame: Frame) -> None:
         return
     hidden = (cells.upper < frame.low) | (cells.lower > frame.high)
     hidden |= np.isinf(cells.upper - cells.lower)
-    if share := fit.distribution.share * cells.counts[hidden].sum() / cells.counts.sum():
+    distribution = fit.distribution
+    share = distribution.share * cells.counts[hidden].sum() / cells.counts.sum()
+    share += distribution.atom_masses @ (
+        distribution.atoms.clip(frame.low, frame.high) != distribution.atoms
+    )
+    if share:
         percent = np.format_float_positional(100 * share, 2, fractional=False, trim="-")
         text = f"{percent}% of the data lie beyond the axis"
         ax.set_title(text, loc="right", fontsize="x-small", color="0.4")

@@ -62,6 +62,20 @@ def test_a_partition_that_ends_sooner_is_no_evidence_of_a_difference():
     assert beyond == pytest.approx((2, 3, -1), abs=0.01)
 
 
+def test_tails_that_only_the_priors_tell_apart_are_no_difference():
+    cells = [0.0, 1], [1.0, 2], [500.0, 500]
+    light = dirichlet_fit([0, 1, 2, 50], [500, 500, 1e-3], cells=cells)
+    heavy = dirichlet_fit([0, 1, 2, 50], [500, 500, 3], cells=cells)
+    assert heavy.band(20, prob=0.99)[0] > light.band(20, prob=0.99)[1]
+    assert sd.compare(light, heavy).regions() == []
+
+
+def test_a_difference_at_a_shared_bound_is_kept():
+    cells = [0.01, 1], [1.0, 2], [500.0, 500]
+    a, b = (dirichlet_fit([0, 1, 2], c, cells=cells) for c in ([700, 300], [500, 500]))
+    assert sd.compare(a, b).band(0)[0] > 0
+
+
 def test_atoms_are_compared_and_ties_do_not_count():
     a = dirichlet_fit([0, 1], [200], atoms={0.0: 800})
     b = dirichlet_fit([0, 1], [500], atoms={0.0: 500})

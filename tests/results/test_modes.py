@@ -19,7 +19,7 @@ def test_old_faithful_has_two_certain_modes(eruptions):
 def test_probability_is_that_of_a_dip_between_the_peaks():
     first, middle, last = stats.gamma.rvs([[400], [90], [115]], size=(3, 200_000), random_state=1)
     enough_mass = (last - middle) / (first + middle + last) > 5 / 605
-    expected = np.mean((middle < 0.95 * last) & enough_mass)
+    expected = np.mean((middle < 0.9 * last) & enough_mass)
     main, second = dirichlet_fit([0, 1, 2, 3], [400, 90, 115]).modes()
     assert main.probability == 1
     assert second.probability == pytest.approx(expected, abs=0.04)

@@ -77,6 +77,14 @@ def test_an_outlier_and_far_tail_bins_do_not_squash_the_bulk():
     assert ax.get_title(loc="right") == "0.05% of the data lie beyond the axis"
 
 
+def test_a_distant_atom_and_a_pole_do_not_squash_it_either():
+    ax = dirichlet_fit([0, 1, 2], [400, 400], atoms={9999.0: 200}).plot()
+    assert ax.get_xlim()[1] < 3
+    assert ax.get_title(loc="right").startswith("20% of the data")
+    pole = fit_of(stats.beta(0.3, 1), np.append(0, np.geomspace(1e-8, 1, 40)), 5000)
+    assert pole.plot(log=False).get_ylim()[1] < 50 < pole.pdf(1e-4)
+
+
 def test_an_atom_is_a_stem_as_tall_as_its_probability():
     ax = render(FITS["atom"].plot())
     assert np.ravel(line(ax, "Atom")) == pytest.approx([0, 0.8])
