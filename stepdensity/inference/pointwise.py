@@ -6,7 +6,6 @@ runs ArviZ's own routines on the distinct columns and repeats their results.
 """
 
 from collections.abc import Hashable
-from functools import cached_property
 from typing import Any
 
 import numpy as np

@@ -14,3 +14,11 @@ __all__ = [
     "gaussian_covariance",
     "matern_covariance",
 ]
+
+
+def __getattr__(name: str) -> type:
+    if name == "StepHeights":  # on demand, since PyMC is slow to import
+        from stepdensity.models.distribution import StepHeights
+
+        return StepHeights
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -156,9 +156,12 @@ class StepHeights(pm.distributions.Continuous):
         return super().dist([np.zeros(0)], law=_FixedLaw(prior, counts), **kwargs)
 
     @classmethod
-    def rv_op(cls, values: Any, *, law: _FixedLaw | _RandomLaw, **kwargs: Any) -> Any:
+    def rv_op(
+        cls, values: Any, *, law: _FixedLaw | _RandomLaw, size: Any = None, rng: Any = None
+    ) -> Any:
         """Return the random variable, for PyMC."""
-        return _HeightsRV(law)(values, **kwargs)
+        rng = pt.random.shared_rng(seed=None) if rng is None else rng
+        return _HeightsRV(law)(values, size=size, rng=rng, return_next_rng=True)[1]
 
 
 @_logprob.register(_HeightsRV)

@@ -16,7 +16,7 @@ import pytensor.tensor as pt
 from pymc.distributions.transforms import _default_transform
 from pymc.logprob.abstract import MeasurableOp
 from pytensor.graph.basic import Constant
-from pytensor.graph.replace import clone_replace
+from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors, graph_inputs
 from scipy.interpolate import CubicSpline
 
@@ -28,7 +28,7 @@ from stepdensity.models.simulation import laplace_error
 MAX_ERROR = 0.05  # nats
 _NODES = {1: (21, 401), 2: (11, 61)}  # coarse and fine, along each axis
 _PRIOR_DRAWS = 20_000
-_CHECKS = 12
+_CHECKED_QUANTILES = (0.005, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.995)
 _CUBIC = np.linalg.inv(np.vander([-1, 0, 1, 2], increasing=True))
 
 
@@ -53,21 +53,23 @@ class Hyperparameters:
         self._parameters = self._in_terms_of_values([mu, cov])
         self._coordinates, self._from_coordinates = self._unconstrained()
         self._evaluate = _function(self._values, self._parameters)
-        self._tabulate()
+        draws = self._prior_coordinates()
+        self._log_normaliser = self._tabulate(draws)
+        self._check_table(draws)
 
     def density(self, values: Floats) -> SimpleRandomDensity:
         """Return Δ(m, Σ) at these values of the hyperparameters."""
         return SimpleRandomDensity(self.edges, *self._evaluate(values))
 
     def graphs(self, values: Any) -> tuple[Any, Any, Any]:
-        """Return m, Σ and log f_S(1) as functions of `values`. Off the table, f_S(1) is infinite."""
+        """Return m, Σ and log f_S(1) as functions of `values`. Off the table, f_S(1) is ∞."""
         outputs = [*self._parameters, self._log_normaliser]
-        mu, cov, log_normaliser = clone_replace(outputs, {self._values: values})
+        mu, cov, log_normaliser = graph_replace(outputs, {self._values: values})
         return mu, cov, log_normaliser
 
     def _in_terms_of_values(self, graphs: list[Any]) -> list[Any]:
         stand_ins = {rv: self._values[i].astype(rv.dtype) for i, rv in enumerate(self.variables)}
-        graphs = clone_replace(graphs, stand_ins)
+        graphs = graph_replace(graphs, stand_ins, strict=False)
         check_constant(graphs, self._values)
         return graphs
 
@@ -81,8 +83,7 @@ class Hyperparameters:
         check_constant(forward, self._values)
         return pt.stack(forward), _function(point, pt.stack(backward))
 
-    def _tabulate(self) -> None:
-        draws = self._prior_coordinates()
+    def _tabulate(self, draws: Floats) -> Any:
         centre = np.median(draws, axis=0)
         low, high = centre + 1.2 * (np.quantile(draws, [1e-4, 1 - 1e-4], axis=0) - centre)
         coarse, fine = (np.linspace(low, high, nodes).T for nodes in _NODES[low.size])
@@ -90,11 +91,13 @@ class Hyperparameters:
         errors = self._on_grid(coarse, lambda prior: laplace_error(prior, tolerance=0.015)[0])
         for axis in range(low.size):
             errors = CubicSpline(coarse[axis], errors, axis=axis)(fine[axis])
-        self._log_normaliser = _interpolate(table + errors, low, high, self._coordinates)
+        return _interpolate(table + errors, low, high, self._coordinates)
 
+    def _check_table(self, draws: Floats) -> None:
+        """Compare with direct estimates, at draws from the middle and tails of each axis."""
         interpolated = _function(self._values, self._log_normaliser)
-        by_axis = np.argsort(draws[: 20 * _CHECKS], axis=0)
-        for point in draws[by_axis[np.linspace(0, -1 + len(by_axis), _CHECKS, dtype=int)].ravel()]:
+        ranks = (len(draws) * np.array(_CHECKED_QUANTILES)).astype(int)
+        for point in draws[np.argsort(draws, axis=0)[ranks].ravel()]:
             prior, values = self._prior_at(point), self._from_coordinates(point)
             error, se = laplace_error(prior, tolerance=0.01)
             miss = abs(interpolated(values) - prior.log_laplace - error)
@@ -107,7 +110,7 @@ class Hyperparameters:
                 )
 
     def _prior_coordinates(self) -> Floats:
-        coordinates = clone_replace(self._coordinates, {self._values: pt.stack(self.variables)})
+        coordinates = graph_replace(self._coordinates, {self._values: pt.stack(self.variables)})
         try:
             draws = pm.draw(coordinates, _PRIOR_DRAWS, random_seed=0, mode="FAST_COMPILE")
         except NotImplementedError:
@@ -163,7 +166,7 @@ def _function(argument: Any, outputs: Any) -> Any:
 
 def _interpolate(table: Floats, low: Floats, high: Floats, point: Any) -> Any:
     """Return the graph of the cubic through the four nearest nodes along each axis."""
-    value, inside = pt.as_tensor(table), True
+    value, inside = pt.as_tensor(table), np.array(True)
     for axis, nodes in enumerate(table.shape):
         position = (point[axis] - low[axis]) / (high[axis] - low[axis]) * (nodes - 1)
         inside = pt.and_(inside, (position >= 0) & (position <= nodes - 1))

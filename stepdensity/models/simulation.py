@@ -59,7 +59,7 @@ def laplace_error(prior: Centred, *, tolerance: float = 0.005) -> tuple[float, f
 def _anneal(
     target: Centred, size: int, schedule: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """Carry standard normal particles to the target by Hamiltonian moves; return log weights too."""
+    """Carry standard normal particles to the target by Hamiltonian moves, with log weights."""
 
     def excess(u: Floats) -> tuple[Floats, Floats]:
         value, gradient = target.log_density_and_gradient(u)
