@@ -75,7 +75,7 @@ def check_conjugacy(
     rng = np.random.default_rng(seed)
     idata = sample(prior, counts, draws=draws, chains=chains, seed=rng)
     posterior = prior.update(counts) if posterior is None else posterior
-    if not np.array_equal(getattr(posterior, "edges", None), prior.edges):
+    if not np.array_equal(getattr(posterior, "edges", []), prior.edges):
         raise ValueError("posterior must be a SimpleRandomDensity with the prior's edges")
     # Its log density at the mode is of size n², and would swamp the differences unless taken out.
     no_data = Counts.exact(np.zeros(prior.k))
@@ -99,7 +99,7 @@ def check_conjugacy(
 
 def _summarise(idata: xr.DataTree) -> tuple[Floats, Floats]:
     """Return every statistic of every height, and its Monte Carlo standard error."""
-    heights = idata["posterior"]["heights"].transpose("bin", ...).values
+    heights = idata["posterior"].to_dataset()["heights"].transpose("bin", ...).values
     means = heights.mean(axis=(1, 2))
     # Standard units keep ArviZ from taking a narrow posterior, or small heights, for a constant.
     sds = heights.std(axis=(1, 2), ddof=1)

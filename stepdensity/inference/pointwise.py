@@ -41,7 +41,7 @@ def add_log_likelihood(idata: xr.DataTree, observations: Observations | None = N
         idata["cells"] = xr.Dataset({c: ("data_cell", getattr(observations, c)) for c in columns})
     if "log_likelihood" in idata.children:
         del idata["log_likelihood"]
-    counts = idata.children.get("cells", idata["observed_data"])["counts"].values
+    counts = np.asarray(idata.children.get("cells", idata["observed_data"])["counts"])
     if not counts.any() or (counts % 1).any():
         return
     chains, draws, _ = idata["posterior"]["heights"].shape
@@ -137,12 +137,12 @@ class _Group(xr.DataTree):
 
 
 def _log_likelihood(idata: xr.DataTree) -> _Pointwise:
-    heights, edges = idata["posterior"]["heights"], idata["constant_data"]["edges"].values
+    heights = idata["posterior"].to_dataset()["heights"]
     if "cells" in idata.children:
-        weights, repeats = _cell_weights(idata["cells"], edges)
+        weights, repeats = _cell_weights(idata["cells"], np.asarray(idata["constant_data/edges"]))
         densities = heights.values @ weights
     else:
-        counts = idata["observed_data"]["counts"].values
+        counts = np.asarray(idata["observed_data/counts"])
         densities, repeats = heights.values[..., counts > 0], counts[counts > 0]
     coords = {dim: heights[dim] for dim in _DIMS[:2]}
     return _Pointwise.of(xr.DataArray(np.log(densities), coords, _DIMS), repeats.astype(int))

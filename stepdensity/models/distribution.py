@@ -77,7 +77,7 @@ class _HeightsRV(RandomVariable):
     signature = "(p)->(k)"
     dtype = "float64"
     _print_name = ("StepHeights", r"\operatorname{StepHeights}")
-    __props__ = (*RandomVariable.__props__, "law")
+    __props__ = (*RandomVariable.__props__, "law")  # type: ignore[assignment]
 
     def __init__(self, law: _FixedLaw | _RandomLaw, **props: Any) -> None:
         self.law = law
@@ -128,7 +128,7 @@ class StepHeights(pm.distributions.Continuous):
     rv_type = _HeightsRV
 
     @classmethod
-    def dist(  # type: ignore[override]
+    def dist(
         cls,
         prior: SimpleRandomDensity | ArrayLike,
         *,
@@ -187,7 +187,7 @@ def _transform(op: _HeightsRV, rv: Any) -> HyperplaneTransform:
 def _draw_from_numba(op: _HeightsRV, node: Any) -> tuple[Callable[..., Floats], None]:
     """Call back into NumPy. PyTensor would do the same, but with a warning."""
 
-    def draw(seed: int, values: Floats) -> Floats:
+    def draw(seed: Any, values: Floats) -> Floats:
         return op.rng_fn(np.random.default_rng(seed), values, None)
 
     @numba.njit

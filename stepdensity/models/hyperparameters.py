@@ -49,7 +49,7 @@ class Hyperparameters:
             raise _refusal(
                 f"they depend on {self._names()}; let them depend on at most two continuous scalars"
             )
-        self._values = pt.vector(shape=(len(self.variables),))
+        self._values: Any = pt.vector(shape=(len(self.variables),))
         self._parameters = self._in_terms_of_values([mu, cov])
         self._coordinates, self._from_coordinates = self._unconstrained()
         self._evaluate = _function(self._values, self._parameters)

@@ -38,11 +38,11 @@ def test_divergences_are_a_problem():
 
 @pytest.fixture
 def attempts(monkeypatch):
-    """Record the `target_accept` of each run."""
+    """Record the length of each run."""
     seen, real = [], nutpie.sample
 
     def recording(*args, **settings):
-        seen.append(settings["target_accept"])
+        seen.append(settings["draws"])
         return real(*args, **settings)
 
     monkeypatch.setattr(nutpie, "sample", recording)
@@ -72,7 +72,7 @@ def test_a_good_run_is_not_repeated(attempts):
     assert len(attempts) == 1
 
 
-def test_a_bad_run_is_retried_with_safer_settings_and_then_raises(attempts):
+def test_a_bad_run_is_retried_at_greater_length_and_then_raises(attempts):
     with pytest.raises(SamplingError, match=r"R-hat.*check=False"):
         run_nuts(two_wells(1000), **SHORT)
     assert len(attempts) > 1

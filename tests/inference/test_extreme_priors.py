@@ -91,11 +91,17 @@ def test_bad_input_is_named(call, message):
         call()
 
 
-@pytest.mark.parametrize("theta", [22_000, 22_000e4])
 @pytest.mark.parametrize("route", ["nuts", "laplace", "metropolis", "transform", "potential"])
-def test_a_many_moded_prior_is_refused(route, theta):
+def test_a_many_moded_prior_is_refused(route):
     edges = np.linspace(0, 0.01, 101)
-    prior = SimpleRandomDensity(edges, 1.0, gaussian_covariance(edges, 0.05, theta))
+    prior = SimpleRandomDensity(edges, 1.0, gaussian_covariance(100 * edges, 0.05, 22_000))
     call = prior.to_pymc if route in ("transform", "potential") else None
     with pytest.raises(ValueError, match="many modes"):
         call(form=route) if call else sample(prior, method=route, seed=1)
+
+
+def test_a_low_mean_with_one_mode_is_not_refused():
+    # θ left in its old units correlates the whole interval, so no single bin can take the mass.
+    edges = np.linspace(0, 0.01, 101)
+    prior = SimpleRandomDensity(edges, 1.0, gaussian_covariance(edges, 0.05, 22_000))
+    assert (clean_heights(prior, None) * prior.widths).max() < 0.03
