@@ -1,4 +1,4 @@
-"""How it is computed: the mode, NUTS and its rivals, diagnostics, evidence and the choice of prior."""
+"""How it is computed: NUTS and its rivals, diagnostics, evidence and the choice of prior."""
 
 from stepdensity.inference.conjugacy import ConjugacyCheck, check_conjugacy
 from stepdensity.inference.diagnostics import Diagnostics, SamplingError, diagnose

@@ -179,7 +179,7 @@ def _curvature(latent: Latent, counts: Counts, masses: Floats, tilt: float) -> F
     matrix = latent.precision + np.outer(average, average / latent.level_variance)
     if counts.in_cells.size:
         # Not knowing where in a cell its values lie loses information, but never more than all.
-        shares = counts.overlaps * masses
+        shares = counts.overlaps * (masses + 1e-200)
         shares /= shares.sum(axis=1, keepdims=True)
         room = np.abs(weights) / np.maximum(counts.in_cells @ shares, 1e-300)
         lost = counts.in_cells * np.where(shares > 0, room, 1).min(axis=1).clip(max=1)

@@ -39,6 +39,7 @@ class Counts:
         """Return each bin's count, sharing out the wide cells in proportion to `masses`."""
         if not self.in_cells.size:
             return self.in_bins
+        masses = masses + 1e-200  # a hopeless density must not leave a cell with no mass at all
         return self.in_bins + masses * (self.in_cells / (self.overlaps @ masses) @ self.overlaps)
 
 

@@ -9,7 +9,7 @@ from stepdensity.inference.automatic.partition import Partition
 from stepdensity.models import Observations
 from stepdensity.models.arrays import Floats, midpoints
 
-_TREND_SD = 1.0
+_TREND_SD = 0.7
 _POWER_SD = 2.0
 _SINGULAR_LOG_PRIOR = -1.0  # for axes that let the density vanish or blow up at a bound
 

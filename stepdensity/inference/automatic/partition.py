@@ -57,8 +57,10 @@ def choose_partition(observations: Observations, order: OrderStatistics) -> Part
     least, greatest = order.values[[0, -1]]
     left, right = order.tail(-1), order.tail(1)
     # A bound near the data is where the density ends; a distant one only cuts a tail short.
-    near_low = observations.periodic or least - low <= _NEAR_BOUND * left.margin
-    near_high = observations.periodic or high - greatest <= _NEAR_BOUND * right.margin
+    near_low = observations.periodic or least - low <= _NEAR_BOUND * max(left.margin, left.scale)
+    near_high = observations.periodic or high - greatest <= _NEAR_BOUND * max(
+        right.margin, right.scale
+    )
     start = low if near_low else least - left.margin
     stop = high if near_high else greatest + right.margin
     core = _core_edges(order, start, stop, step)

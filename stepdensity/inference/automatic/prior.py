@@ -23,6 +23,8 @@ _GAP_COUNT = 0.75
 _RIPPLES = 16
 _RIPPLE_VARIANCE = 2.5
 _RIPPLE_DECAY = 0.3
+_TAIL_COUNTS = (3, 20)
+_TAIL_VARIANCE = 0.8
 _DROPPED_VARIANCE = 0.003
 
 
@@ -53,7 +55,8 @@ class AutomaticPrior:
             tuned = family.tuned
             for g in tuned.plausible(seats) if seats else []:
                 latent = _with_ripples(tuned.roughness.family.given(g)[0], tuned.mode, counts.n)
-                start = np.append(tuned.mode.coefficients, np.zeros(_RIPPLES))
+                start = np.zeros(len(latent.precision))
+                start[: tuned.mode.coefficients.size] = tuned.mode.coefficients
                 mode = climb(latent, padded, start, tolerance=1e-3)
                 density = _low_rank(latent, mode, edges, in_gaps)
                 guess = mode.log_masses - latent.log_widths
@@ -100,12 +103,17 @@ def _with_ripples(latent: Latent, mode: Mode, n: float) -> Latent:
     near it. Many faint waves widen the bands, and hardly move the estimate.
     """
     masses, n = np.exp(mode.log_masses), max(n, 100)
-    waves = np.cos(np.pi * np.outer(np.cumsum(masses) - masses / 2, np.arange(1, _RIPPLES + 1)))
+    below = np.cumsum(masses) - masses / 2
     variance = _RIPPLE_VARIANCE / n * (100 / n) ** _RIPPLE_DECAY
+    waves = np.cos(np.pi * np.outer(below, np.arange(1, _RIPPLES + 1)))
+    # The outermost few values, and few dozen, may likewise be somewhat more or fewer than it says.
+    beyond = n * np.stack([below, 1 - below], axis=1).clip(0)
+    tails = [np.exp(-beyond / count) * np.sqrt(_TAIL_VARIANCE / count) for count in _TAIL_COUNTS]
+    ripples = np.hstack([waves * np.sqrt(2 * variance / _RIPPLES), *tails])
     return replace(
         latent,
-        basis=np.hstack([latent.basis, waves * np.sqrt(2 * variance / _RIPPLES)]),
-        precision=block_diag(latent.precision, np.eye(_RIPPLES)),
+        basis=np.hstack([latent.basis, ripples]),
+        precision=block_diag(latent.precision, np.eye(ripples.shape[1])),
     )
 
 

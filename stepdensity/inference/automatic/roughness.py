@@ -13,7 +13,7 @@ from stepdensity.models import Counts
 from stepdensity.models.arrays import Floats
 
 _ITERATIONS = 8
-_LOCAL_SD = 2.0
+_LOCAL_SD = 1.8
 _LOCAL_LENGTH = 0.12  # as a share of the knots
 _GAP_SD = 0.5
 

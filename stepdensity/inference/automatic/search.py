@@ -15,10 +15,10 @@ from stepdensity.models.arrays import Floats
 
 _KNOTS = (24, 64)
 _FINE_KNOTS = 300
-_ROUGHNESS_SD = 2.0  # of g, for each order of the derivative
+_ROUGHNESS_SD = 1.5  # of g, for each order of the derivative
 _TEXTBOOK_LOG_PRIOR = 1.0
 _VARYING_TRIES = 6
-_MIXTURE_ROUGHNESS = (-3.0, 2.0)
+_MIXTURE_ROUGHNESS = (-5.0, 2.0)
 _MIXTURE_LOG_PRIOR = 0.0
 _TEXTURES = {1: "rough", 2: "smooth", 3: "very smooth"}
 
@@ -73,7 +73,7 @@ class _Search:
     def misfits(self) -> bool:
         """Say whether the counts stray from the best density by more than chance allows."""
         seen, due = (
-            self.counts.expected(self.best_masses + 1e-300),
+            self.counts.expected(self.best_masses),
             self.counts.n * self.best_masses,
         )
         squares = 4 * (np.sqrt(seen) - np.sqrt(due))[due > 3] ** 2
@@ -97,7 +97,7 @@ class _Search:
 
     def mixtures(self, axis: Axis) -> list[Scored]:
         found = []
-        on_core = self.counts.expected(self.best_masses + 1e-300)[self.partition.core]
+        on_core = self.counts.expected(self.best_masses)[self.partition.core]
         for mixture in normal_mixtures(axis.t, on_core):
             fitted = mixture.log_density + axis.log_slope
             mean = fitted - mixture.tangents @ mixture.parameters.ravel()
