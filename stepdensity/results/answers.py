@@ -147,8 +147,8 @@ class Answers:
         """Return the density's peaks from left to right, each with the probability that it is real.
 
         A peak counts in a draw if it stands 10% above the saddle that joins it to a higher one,
-        and holds about five observations above that saddle (0.1% to 2% of the probability). Peaks
-        with a probability under 0.1 are left out, and atoms are not modes.
+        and holds about five observations above that saddle (0.1% to 2% of the probability). Left
+        out are atoms, peaks with a probability under 0.1, and lesser ripples of the estimate.
         """
         return list(self._modes)
 
@@ -193,7 +193,13 @@ class Answers:
 
     @cached_property
     def _modes(self) -> list[Mode]:
-        return find_modes(self.distribution, float(self.counts.sum()))
+        modes = find_modes(self.distribution, float(self.counts.sum()))
+        cells = self.reading.observations
+        if cells is None or cells.periodic or not cells.step:
+            return modes
+        # Counts that fall away from zero peak at 0, and not at the edge of its cell, −½.
+        low, high = self.seen[0] + cells.step / 2, self.seen[1] - cells.step / 2
+        return [Mode(min(max(location, low), high), p) for location, p in modes]
 
     def _stored(self, group: str, name: str) -> Floats:
         variables: Any = self.idata.children.get(group, {})

@@ -1,5 +1,6 @@
 """What the dashboard judges a run by: its diagnostics, and whether it reproduces the data."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -11,6 +12,14 @@ from stepdensity.inference.laplace import MAX_PARETO_K
 from stepdensity.models.arrays import Floats
 from stepdensity.results.answers import Answers
 
+type Status = Literal["fail", "caution", "pass"]
+
+_HEADLINES: dict[Status, str] = {
+    "fail": "Fail: do not trust these draws.",
+    "caution": "Caution: the sampling is sound, but the answers may be off.",
+    "pass": "Pass: the checks found nothing wrong.",
+}
+_HOPELESS_RHAT = 1.1  # whatever the method, and however short the run
 _SURPRISING = 0.001
 
 
@@ -61,7 +70,7 @@ class PredictiveCheck:
 class Verdict:
     """A plain judgement, and the reasons for it."""
 
-    status: Literal["pass", "caution", "fail"]
+    status: Status
     headline: str
     reasons: list[str]
 
@@ -70,41 +79,53 @@ def judge(
     idata: xr.DataTree, diagnostics: Diagnostics | None, predictive: PredictiveCheck | None
 ) -> Verdict:
     """Judge a run afresh from its draws. Without `diagnostics`, the draws are exact."""
-    resampled = idata.attrs.get("method") == "laplace"
-    failures, passes = [], []
+    findings = list(_findings(idata, diagnostics, predictive))
+    status = next(s for s in _HEADLINES if any(found == s for found, _ in findings))
+    return Verdict(status, _HEADLINES[status], [why for found, why in findings if found == status])
+
+
+def _findings(
+    idata: xr.DataTree, diagnostics: Diagnostics | None, predictive: PredictiveCheck | None
+) -> Iterator[tuple[Status, str]]:
     if diagnostics is None:
-        passes.append("the data are all atoms, so the draws are exact")
+        yield "pass", "the data are all atoms, so the draws are exact"
     else:
-        # Resampled draws were judged by their weights, and repeat, which lowers ArviZ's ESS.
-        failures += diagnostics.problems(min_ess=MIN_ESS / 4 if resampled else MIN_ESS)
-        passes += [
-            f"the chains agree (largest R-hat {diagnostics.max_rhat:.3f})",
-            f"there are enough effective draws (smallest ESS {diagnostics.min_ess:,.0f})",
-        ]
-        drawn = idata["posterior"].to_dataset()[list(diagnostics.rhat)]
-        if not all(np.isfinite(variable).all() for variable in drawn.values()):
-            failures.append("some draws are not finite")
-        elif drawn.sizes.get("bin") != 1 and all(
-            r.isnull().all() for r in diagnostics.rhat.values()
-        ):
-            failures.append("the chains never moved")
-    if resampled:
-        k = idata.attrs["pareto_k"]
-        steady = k < MAX_PARETO_K
-        reason = (
-            f"the importance weights are {'steady' if steady else 'erratic'} (Pareto k {k:.2f})"
-        )
-        (passes if steady else failures).append(reason)
+        yield from _sampling_findings(idata, diagnostics)
     if "comparison" in idata.children:
-        agrees = bool(idata["comparison"].attrs["passed"])
-        reason = f"the draws {'agree' if agrees else 'disagree'} with the reference values"
-        (passes if agrees else failures).append(reason)
-    if failures:
-        return Verdict("fail", "Fail: do not trust these draws.", failures)
+        if idata["comparison"].attrs["passed"]:
+            yield "pass", "the draws agree with the reference values"
+        else:
+            yield "fail", "the draws disagree with the reference values"
     if predictive is not None:
         if predictive.p_value < _SURPRISING:
-            reason = f"samples from the fit are unlike the data (predictive p < {_SURPRISING})"
-            headline = "Caution: the sampling is sound, but the fit misses something in the data."
-            return Verdict("caution", headline, [reason, *passes])
-        passes.append(f"samples from the fit resemble the data (p = {predictive.p_value:.2f})")
-    return Verdict("pass", "Pass: the checks found nothing wrong.", passes)
+            yield "caution", f"samples from the fit are unlike the data (p < {_SURPRISING})"
+        else:
+            yield "pass", f"samples from the fit resemble the data (p = {predictive.p_value:.2f})"
+
+
+def _sampling_findings(
+    idata: xr.DataTree, diagnostics: Diagnostics
+) -> Iterator[tuple[Status, str]]:
+    drawn = idata["posterior"].to_dataset()[list(diagnostics.rhat)]
+    if not all(np.isfinite(variable).all() for variable in drawn.values()):
+        yield "fail", "some draws are not finite"
+    elif drawn.sizes.get("bin") != 1 and all(r.isnull().all() for r in diagnostics.rhat.values()):
+        yield "fail", "the chains never moved"
+    rhat, ess = diagnostics.max_rhat, diagnostics.min_ess
+    if idata.attrs.get("method") == "laplace":
+        # These draws are resampled, not chained, so their weights are what vouches for them.
+        k = idata.attrs["pareto_k"]
+        if k < MAX_PARETO_K:
+            yield "pass", f"the importance weights are steady (Pareto k {k:.2f})"
+        else:
+            yield "fail", f"the importance weights are erratic (Pareto k {k:.2f})"
+        problems = []
+        if ess < MIN_ESS / 4:
+            yield "caution", f"some bins have few effective draws ({ess:.0f}); use method='nuts'"
+    else:
+        problems = diagnostics.problems(min_ess=MIN_ESS)
+        yield "pass", f"the chains agree (largest R-hat {rhat:.3f})"
+    if rhat > _HOPELESS_RHAT and not any("R-hat" in problem for problem in problems):
+        problems.append(f"the chains disagree (R-hat {rhat:.3f})")
+    yield from (("fail", problem) for problem in problems)
+    yield "pass", f"there are enough effective draws (smallest ESS {ess:,.0f})"

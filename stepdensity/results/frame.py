@@ -122,7 +122,7 @@ class Frame:
             ax.xaxis.set_minor_locator(ticker.NullLocator())
             ax.xaxis.set_major_formatter(_power_of_ten)
         elif isinstance(ax.xaxis.get_major_locator(), ticker.AutoLocator):
-            ax.locator_params(axis="x", nbins=7)
+            ax.locator_params(axis="x", nbins=5 if max(-self.low, self.high) > 1e4 else 7)
         ax.set_xlim(self.low, self.high)
         if name or not ax.get_xlabel():
             ax.set_xlabel(printable(name or "Value"), parse_math=False)
@@ -178,7 +178,7 @@ def histogram(fit: Answers, frame: Frame) -> tuple[Floats, Floats]:
     return share * totals / np.diff(frame.forward(edges)).clip(np.finfo(float).tiny), edges
 
 
-def _power_of_ten(x: float, _: int) -> str:
+def _power_of_ten(x: float, _: float) -> str:
     if x == 0 or 1e-3 <= abs(x) <= 1e3:
         return ticker.Formatter.fix_minus(f"{x:g}")
     return rf"$\mathdefault{{{'-' if x < 0 else ''}10^{{{np.log10(abs(x)):.0f}}}}}$"

@@ -34,13 +34,13 @@ def find_modes(distribution: Distribution, n: float) -> list[Mode]:
     edges, mean = distribution.edges, distribution.mean_heights / distribution.share
     min_mass = float(np.clip(5 / max(n, 1), 0.001, 0.02))
 
-    def peaks(heights: Floats, leniency: float = 1.0) -> np.ndarray:
+    def peaks(heights: Floats, mass: float = min_mass) -> np.ndarray:
         start = int(heights.argmin()) if distribution.periodic else 0
         heights, widths = np.roll(heights, -start), np.roll(np.diff(edges), -start)
-        found = _prominent_peaks(heights, widths, MIN_DIP / leniency, min_mass / leniency)
+        found = _prominent_peaks(heights, widths, mass)
         return np.sort((found + start) % heights.size)
 
-    tops = peaks(mean, leniency=4)
+    tops = peaks(mean, min_mass / 4)  # averaging flattens a small peak whose place is uncertain
     basins = _basins(mean, tops, distribution.periodic)
     draws = distribution.height_draws[:: max(1, len(distribution.height_draws) // _DRAWS)]
     seen = np.zeros((len(draws), tops.size), dtype=bool)
@@ -54,8 +54,8 @@ def find_modes(distribution: Distribution, n: float) -> list[Mode]:
     ]
 
 
-def _prominent_peaks(heights: Floats, widths: Floats, dip: float, mass: float) -> np.ndarray:
-    """Return the peaks that stand above their saddle by a share `dip`, with `mass` above it.
+def _prominent_peaks(heights: Floats, widths: Floats, mass: float) -> np.ndarray:
+    """Return the peaks that stand above their saddle by a share `MIN_DIP`, with `mass` above it.
 
     The first condition leaves out ripples on a plateau, and the second those in the tails.
     """
@@ -63,7 +63,7 @@ def _prominent_peaks(heights: Floats, widths: Floats, dip: float, mass: float) -
 
     # A slight tilt breaks ties; the zeros let a peak lie at an end of the support.
     padded = np.concatenate([[0], heights * np.linspace(1, 1 + 1e-12, heights.size), [0]])
-    tops, shape = find_peaks(padded, prominence=dip * padded, width=0, rel_height=1 - 1e-9)
+    tops, shape = find_peaks(padded, prominence=MIN_DIP * padded, width=0, rel_height=1 - 1e-9)
     first, stop = shape["left_ips"].astype(int), np.ceil(shape["right_ips"]).astype(int) - 1
     excess = [
         (heights[a:b] - saddle) @ widths[a:b]

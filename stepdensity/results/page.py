@@ -44,6 +44,7 @@ def dashboard(draws: Any, path: str | PathLike[str], *, title: str | None = None
             parts |= {"estimate": panels.estimate_panel(fit), "summary": summarise_fit(fit, 0.95)}
         if diagnostics is not None:
             parts["mixing"] = list(panels.arviz_panels(idata, diagnostics, fit))
+            parts["resampled"] = idata.attrs.get("method") == "laplace"
             if fit is None:
                 parts["parameters"] = _parameter_table(idata, diagnostics)
             else:

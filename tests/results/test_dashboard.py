@@ -76,6 +76,15 @@ def test_the_predictive_check_tells_a_misfit_from_a_fit():
     assert judge(fit.idata, diagnose(fit.idata), PredictiveCheck.of(fit)).status == "caution"
 
 
+@pytest.mark.parametrize(
+    ("pareto_k", "copies", "expected"), [(0.3, 1, "pass"), (0.3, 50, "caution"), (0.9, 1, "fail")]
+)
+def test_laplace_draws_are_judged_by_their_weights(pareto_k, copies, expected):
+    idata = dirichlet_fit(range(3), [200, 200]).idata.isel(draw=np.arange(1000) // copies)
+    idata.attrs.update(method="laplace", pareto_k=pareto_k)
+    assert judge(idata, diagnose(idata), None).status == expected
+
+
 @pytest.mark.parametrize(("value", "reason"), [(1.0, "never moved"), (np.nan, "not finite")])
 def test_chains_that_cannot_be_diagnosed_fail(value, reason, tmp_path):
     posterior = xr.Dataset({"theta": (("chain", "draw"), np.full((4, 200), value))})

@@ -31,6 +31,15 @@ def test_ripples_in_a_tail_or_on_a_plateau_are_not_modes():
     assert len(locations(dirichlet_fit(range(7), [1e7, 1.01e7] * 3))) == 1
 
 
+def test_a_ripple_on_a_summit_does_not_split_its_probability():
+    (mode,) = dirichlet_fit(range(6), [20, 100, 95, 101, 20]).modes()
+    assert mode.probability == 1
+
+
+def test_the_mode_of_rounded_data_is_no_further_out_than_a_recorded_value():
+    assert locations(dirichlet_fit(np.arange(5) - 0.5, [500, 250, 120, 60], step=1.0)) == [0]
+
+
 def test_nothing_inside_an_open_bucket_is_a_mode():
     cells = [0.0, 1, 2], [1, 2, np.inf], [500.0, 100, 400]
     assert locations(dirichlet_fit(range(5), [500, 100, 390, 10], cells=cells)) == [0]

@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import arviz as az
@@ -61,6 +62,10 @@ def test_every_kind_of_fit_survives(make, tmp_path):
     fit = make()
     fit.save(tmp_path / "fit.nc")
     assert_same_answers(sd.load(tmp_path / "fit.nc"), fit)
+
+
+def test_a_fit_pickles_for_other_processes(fit):
+    assert_same_answers(pickle.loads(pickle.dumps(fit)), fit)
 
 
 def test_arviz_opens_the_file_and_loo_works_after_loading(fit, saved):
@@ -168,3 +173,15 @@ def test_foreign_newer_and_missing_files_are_told_apart(fit, saved):
         sd.load(saved.with_name("missing.nc"))
     with pytest.raises(FileNotFoundError, match="no folder"):
         fit.save(saved.parent / "missing" / "fit.nc")
+
+
+def test_a_file_in_the_first_format_still_opens():
+    """A thinned fit of 60 zeros and 140 rounded normal values. Never write it again."""
+    fit = sd.load(HERE / "format-1.nc")
+    assert (fit.name, fit.n, fit.atoms[0].value) == ("rain", 200, 0.3)
+    assert "missing" in fit.notes[0]
+    assert fit.quantile(0.75) == pytest.approx([10.9205, 10.4608, 11.2465], abs=0.01)
+    assert fit.probability(9.5, 10.5) == pytest.approx([0.1336, 0.1037, 0.1659], abs=0.001)
+    assert "heights" in fit.model.named_vars
+    updated = fit.update([0, 0, 9, 11], seed=1)
+    assert (updated.n, updated.atoms[0].value) == (204, pytest.approx(62 / 204))
