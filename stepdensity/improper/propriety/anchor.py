@@ -40,7 +40,6 @@ def natural_scales(target: Target, point: Floats) -> Floats:
         for _ in range(9):
             middle = (low + high) / 2
             sides = target.log_density(point + np.exp(middle) * np.array([axis, -axis]))
-            # Either test alone fails: the first on a slope, the second at the edge of the support.
             if abs(sides.mean() - height) < noticeable:
                 low = middle
             else:

@@ -53,7 +53,7 @@ def _limits(walk: Walk, step: Floats) -> dict[str, float]:
     end = walk.stations[-1].gaussian.mean.copy() if walk.stations else target.start.copy()
     if walk.pole is not None:
         end[walk.index] = walk.pole
-    limits = {}
+    limits: dict[str, float] = {}
     for block in sorted(target.blocks, key=lambda block: block is not walked):
         part = step[block.coordinates]
         if not part.any():
@@ -68,13 +68,17 @@ def _limits(walk: Walk, step: Floats) -> dict[str, float]:
             values = target.parts(far).values[block.name].ravel()
         labels, moved = target.labels[block.coordinates], part != 0
         if len(values) != len(part):  # a simplex, say, whose elements all move together
-            labels, moved = [f"{block.name}[{i}]" for i in range(len(values))], ~np.isnan(values)
+            labels, moved = (
+                [f"{block.name}[{i}]" for i in range(len(values))],
+                np.full(len(values), True),
+            )
         limits |= {labels[i]: float(values[i]) for i in np.flatnonzero(moved)}
     return limits
 
 
 def _arrows(limits: dict[str, float]) -> str:
-    words = {np.inf: "+∞", -np.inf: "−∞"}
-    arrows = [f"{name} → {words.get(limit, f'{limit:.6g}')}" for name, limit in limits.items()]
+    words = {"inf": "+∞", "-inf": "−∞", "nan": "the edge of its range"}
+    ends = {name: f"{limit:.6g}" for name, limit in limits.items()}
+    arrows = [f"{name} → {words.get(end, end)}" for name, end in ends.items()]
     more = f" and {len(arrows) - _NAMED} more" if len(arrows) > _NAMED else ""
     return ", ".join(arrows[:_NAMED]) + more

@@ -1,11 +1,13 @@
 """Estimate log μ₀ of a model in which no divergence was found, or say why that is unsafe."""
 
+from typing import Any
+
 import numpy as np
 from nutpie.compiled_pyfunc import from_pyfunc
 from scipy.linalg import solve_triangular
 
 from stepdensity.improper.propriety.anchor import Anchor
-from stepdensity.improper.propriety.walk import Walk
+from stepdensity.improper.propriety.walk import SMALL, Walk
 from stepdensity.inference.bridge import LogEstimate, bridge_sampling
 from stepdensity.inference.diagnostics import diagnose
 from stepdensity.inference.nuts import run_nuts
@@ -13,6 +15,10 @@ from stepdensity.models.arrays import Floats
 
 MAX_SE = 0.05
 _NEGLIGIBLE = np.log(0.01)
+_RUNS: tuple[dict[str, Any], ...] = (
+    {"draws": 1000, "target_accept": 0.9, "maxdepth": 6},
+    {"draws": 2500, "target_accept": 0.97, "maxdepth": 6},
+)
 
 
 class UntrustedError(Exception):
@@ -27,7 +33,7 @@ def estimate_log_mu0(
     if not target.has_gradient:
         raise UntrustedError("the model has no gradient, which NUTS needs")
     if any(_is_another_mode(anchor, anchors[0]) for anchor in anchors[1:]):
-        raise UntrustedError("the posterior has several modes, and NUTS may miss some")
+        raise UntrustedError("fits from different starts disagree, so NUTS may miss a mode")
     mean, factor = anchors[0].fit.gaussian.mean, anchors[0].fit.gaussian.factor
     log_volume = np.log(np.diag(factor)).sum()
     whitened = _sample(anchors[0], rng)
@@ -77,10 +83,10 @@ def _sample(anchor: Anchor, rng: np.random.Generator) -> Floats:
         ["point"],
         make_initial_point_fn=lambda seed: np.random.default_rng(seed).normal(0, 0.5, target.size),
     )
-    # One core, since the compiled density is not thread-safe; no retries, to bound the time.
-    idata = run_nuts(
-        compiled, tune=300, target_accept=0.9, seed=rng, check=False, cores=1, maxdepth=6
-    )
-    if problems := diagnose(idata).problems():
-        raise UntrustedError(f"NUTS was unreliable: {'; '.join(problems)}")
-    return idata["posterior"]["point"].values
+    # The runner's own retries can take minutes on a funnel, so make one of bounded length.
+    for settings in _RUNS[: None if target.size <= SMALL else 1]:
+        # One core, since the compiled density is not thread-safe.
+        idata = run_nuts(compiled, tune=300, seed=rng, check=False, cores=1, **settings)
+        if not (problems := diagnose(idata).problems()):
+            return np.asarray(idata["posterior"]["point"])
+    raise UntrustedError(f"NUTS was unreliable: {'; '.join(problems)}")

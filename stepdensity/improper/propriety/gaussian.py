@@ -176,7 +176,7 @@ class Slice:
         return Gaussian(mean, gaussian.factor @ stretch)
 
     def _newton_step(self, fit: Fit) -> Fit:
-        """Jump to the Gaussian with the mean curvature, which Stein's lemma gives from gradients."""
+        """Jump to the Gaussian of the mean curvature, which Stein's lemma gives from gradients."""
         precision = np.eye(len(self.free)) - fit.stretch - np.tril(fit.stretch, -1).T
         curvatures, axes = np.linalg.eigh(precision)
         floor = max(_MAX_GROWTH**-2, 1e-14 * np.abs(curvatures).max())

@@ -38,14 +38,14 @@ def find_collapses(anchor: Anchor) -> list[tuple[int, Floats]]:
     Returns the scale's coordinate, and a point at which the collapse has begun.
     """
     target, collapses = anchor.space.target, []
-    scales = np.flatnonzero([block.transform == "log" for block in target.block_of])
+    scales = np.flatnonzero([block.transform == "log" for block in target.block_of]).tolist()
     for value, location, scale in product(target.tied_values, range(target.size), scales):
         point = anchor.fit.gaussian.mean.copy()
         point[location] = value
         positions = point[scale] - np.array([4.0, 12, 16])
         if location != scale and np.diff(_along(target, point, scale, positions))[-1] > 2:
             point[scale] = positions[0]
-            collapses.append((int(scale), point))
+            collapses.append((scale, point))
     return collapses
 
 

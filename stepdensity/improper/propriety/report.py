@@ -10,6 +10,7 @@ from stepdensity.models.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
 
 type Verdict = Literal["improper", "no divergence found", "inconclusive"]
 
@@ -96,7 +97,8 @@ class ProprietyReport:
         shown = [profile for profile in self.profiles if len(profile.distance)]
         notable = [profile for profile in shown if profile.mass != "finite"] or shown
         level = max((profile.log_mass[0] for profile in notable), default=0.0)
-        legend, top = {}, 0.0
+        legend: dict[str, Line2D] = {}
+        bottom, top = -1.0, 0.0
         for profile in sorted(shown, key=lambda profile: list(_COLOURS).index(profile.mass)):
             heights = (profile.log_mass - level) / np.log(10)
             (line,) = ax.plot(
@@ -105,9 +107,9 @@ class ProprietyReport:
             name = "walks of finite mass" if profile.mass == "finite" else profile.label
             if len(legend) < 6:
                 legend[name.replace("$", r"\$")] = line
-            top = max(top, heights.max())
+            bottom, top = min(bottom, heights.min()), max(top, heights.max())
         ax.set_xscale("log")
-        bottom = -max(_PLOTTED_DEPTH, top / 2)
+        bottom = max(bottom, -max(_PLOTTED_DEPTH, top / 2))
         ends = [
             (p.distance / p.distance[0])[(p.log_mass - level) / np.log(10) > bottom].max(initial=1)
             for p in shown

@@ -35,8 +35,7 @@ def search(target: Target, *, estimate: bool, rng: np.random.Generator) -> Propr
     start = find_start(target, rng)
     if start is None:
         return _unexplored(
-            target,
-            "no point with a finite log density was found; see model.debug(), or set initvals",
+            target, "no point has a finite log density; see model.debug(), or set initvals"
         )
     anchor = free_anchor(target, start, rng)
     readings: list[Reading] = []
@@ -63,53 +62,36 @@ def _unexplored(target: Target, why: str) -> ProprietyReport:
 
 
 def _readings(anchor: Anchor, start: Floats) -> Iterator[Reading]:
-    """Walk freely if that is possible, and then, if doubts remain, under restraint."""
-    target = anchor.space.target
-    doubts = None
-    if anchor.fit.converged:
-        doubts = []
-        for index, sign in _routes(anchor):
-            yield (reading := read(walk(anchor, index, sign)))
-            if reading.mass == "unknown":
-                doubts.append((index, sign))
-                if len(doubts) > _patience(target):
-                    break
+    """Walk freely if that is possible, then under restraint if doubts remain, then to poles."""
+    target, doubts = anchor.space.target, []
+    patience = 4 * SMALL if target.size <= SMALL else 6  # troublesome walks are the dear ones
+    for route in _routes(anchor) if anchor.fit.converged else []:
+        yield (reading := read(walk(anchor, *route)))
+        if reading.mass == "unknown":
+            doubts.append(route)
+            if len(doubts) == patience:
+                break
     if target.is_proper_by_construction:
         return
     calm = anchor
-    if doubts != []:
+    if doubts or not anchor.fit.converged:
         calm = restrained_anchor(anchor, start)
-        routes = doubts or _routes(calm, runaway=anchor)
-        for index, sign in routes[: _patience(target)]:
-            reading = read(walk(calm, index, sign))
-            if doubts is None or reading.mass == "infinite":
-                yield reading
-        if doubts is None:
+        routes = doubts or _routes(calm, runaway=anchor)[:patience]
+        yield from _witnesses(walk(calm, *route) for route in routes)
+        if not doubts:
             freed = replace(calm, space=anchor.space)
-            for index, sign in routes[: _patience(target) // 2]:
-                yield read(walk(freed, index, sign))
+            yield from (read(walk(freed, *route)) for route in routes[: patience // 2])
         held = held_anchor(anchor, start)
-        yield from _witnesses(
-            walk(held, *route)
-            for route in routes[: _patience(target)]
-            if target.is_transformed[route[0]]
-        )
-    collapses = find_collapses(calm)[: _patience(target) // 6]
-    yield from _witnesses(walk(held_anchor(anchor, point), index, -1) for index, point in collapses)
-    if target.is_formula:
-        for index, pole in find_poles(calm)[: _patience(target)]:
-            for sign in (1, -1):
-                yield read(walk(calm, index, sign, pole=pole))
+        yield from _witnesses(walk(held, i, sign) for i, sign in routes if target.is_transformed[i])
+    collapses = find_collapses(calm)[: patience // 6]
+    yield from _witnesses(walk(held_anchor(anchor, point), i, -1) for i, point in collapses)
+    for index, pole in find_poles(calm)[:patience] if target.is_formula else []:
+        yield from (read(walk(calm, index, sign, pole=pole)) for sign in (1, -1))
 
 
 def _witnesses(walks: Iterable[Walk]) -> Iterator[Reading]:
     """Keep the readings of infinite mass; under restraint, a walk that decays proves nothing."""
     return (reading for reading in map(read, walks) if reading.mass == "infinite")
-
-
-def _patience(target: Target) -> int:
-    """Return how many troublesome walks to make; each costs far more than one that decays."""
-    return 4 * SMALL if target.size <= SMALL else 6
 
 
 def _routes(anchor: Anchor, runaway: Anchor | None = None) -> list[tuple[int, int]]:
@@ -140,7 +122,10 @@ def _doubt(anchor: Anchor, readings: list[Reading]) -> str:
         if reading.mass == "unknown":
             return f"As {escape.profile(reading).label}, {reading.doubt}."
     if not anchor.fit.converged:
-        return "No Gaussian fit to the posterior converged, as happens with a hard wall or infinite mass."
+        return (
+            "No Gaussian fit to the posterior converged, "
+            "as happens with a hard wall, a pole or infinite mass."
+        )
     return ""
 
 

@@ -17,9 +17,8 @@ _LOCATION = {"normal": 0, "cauchy": 0, "laplace": 0, "logistic": 0, "gumbel": 0,
 
 def parents(model: pm.Model, variable: Variable) -> set[str]:
     """Return the names of the free variables on which a variable's distribution depends."""
-    return {node.name for node in _definition(model, variable) if node in model.free_RVs} - {
-        variable.name
-    }
+    nodes = set(_definition(model, variable)) - {variable}
+    return {free.name for free in model.free_RVs if free in nodes}
 
 
 def is_normalised(model: pm.Model, variable: Variable) -> bool:
@@ -58,7 +57,7 @@ def tied_values(model: pm.Model) -> list[float]:
 
 
 def _is_bounded(model: pm.Model, observed: Variable) -> bool:
-    if not observed.dtype.startswith("float"):
+    if not observed.type.dtype.startswith("float"):
         return True
     op = observed.owner.op
     if getattr(op, "name", None) not in _LOCATION or not isinstance(op, RandomVariable):

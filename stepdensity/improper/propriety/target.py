@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -73,7 +74,7 @@ class Target:
 
         log_density = model.logp() + _circular_windows(model, point)
         try:
-            gradient = pytensor.grad(log_density, values, disconnected_inputs="ignore")
+            gradient: Any = pytensor.grad(log_density, values, disconnected_inputs="ignore")
             outputs = [log_density, pt.concatenate([_tensor(part).ravel() for part in gradient])]
         except (NullTypeGradError, NotImplementedError):
             outputs = [log_density]
@@ -96,7 +97,7 @@ class Target:
         values, gradients = self._evaluate(points)
         if not self.has_gradient:
             # The spread of the points gives the scale for central differences.
-            for index, step in enumerate(1e-5 * points.std(axis=0)):
+            for index, step in enumerate(0.01 * points.std(axis=0)):
                 shift = step * (np.arange(self.size) == index)
                 change = self.log_density(points + shift) - self.log_density(points - shift)
                 gradients[:, index] = change / (2 * step)
@@ -133,7 +134,7 @@ class Target:
         return np.where(np.isnan(values), -np.inf, values), gradients
 
 
-def _tensor(variable: object) -> pt.TensorVariable:
+def _tensor(variable: Any) -> pt.TensorVariable:
     return pt.as_tensor(variable, allow_xtensor_conversion=True)
 
 

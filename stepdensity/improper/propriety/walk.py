@@ -65,12 +65,15 @@ def walk(anchor: Anchor, index: int, sign: int, *, pole: float | None = None) ->
     ending: Ending = "lost"
     while len(stations) < _MAX_STATIONS:
         position = origin.mean[index] + sign * distance
-        starts = _guesses(origin, sign * slope, stations, distance)
-        station = _visit(space, starts, index, position, distance, stations)
+        if _is_sketched(space, index, stations):
+            starts = [stations[-1].gaussian, origin]
+        else:
+            starts = _guesses(origin, sign * slope, stations, distance)
+        station = _visit(space, index, position, distance, starts, stations)
         if isinstance(station, str):
             ending, setbacks = station, setbacks + 1
             last = stations[-1].distance if stations else first / 100
-            if setbacks > 4 or abs(np.log(distance / last)) < 0.3 or _has_vanished(stations):
+            if setbacks > 4 or abs(distance - last) < min(1, 0.3 * last) or _has_vanished(stations):
                 break
             distance = np.sqrt(last * distance)
             continue
@@ -96,6 +99,11 @@ def _is_hurried(space: Slice, index: int) -> bool:
     return space.target.size > SMALL and not space.target.is_transformed[index]
 
 
+def _is_sketched(space: Slice, index: int, stations: list[Station]) -> bool:
+    """Whether to stop refitting. A sketch still shows a plateau, and fitting resumes there."""
+    return _is_hurried(space, index) and _has_vanished(stations)
+
+
 def _has_vanished(stations: list[Station]) -> bool:
     """Whether the mass is far down, and still falling."""
     shells = [station.log_shell for station in stations]
@@ -105,14 +113,13 @@ def _has_vanished(stations: list[Station]) -> bool:
 def _next_ratio(
     space: Slice, index: int, stations: list[Station], gone: float, setbacks: int
 ) -> float:
-    large, vanished, distance = (
-        space.target.size > SMALL,
-        _has_vanished(stations),
-        stations[-1].distance,
-    )
-    if _is_logarithmic(space, index, stations) and 1.5 < distance < 40:
-        # On a log scale, precision runs out within a few doublings.
-        return 2.0 if large and vanished else min(2.0, 1 + 3 / distance)
+    large, vanished = space.target.size > SMALL, _has_vanished(stations)
+    distance = stations[-1].distance
+    if _is_logarithmic(space, index, stations):  # precision runs out within a few doublings
+        if 1.5 < distance < 40:
+            return 2.0 if large and vanished else min(2.0, 1 + 3 / distance)
+        if 40 <= distance < _OVERFLOW + 20 and not vanished:
+            return 1 + 12 / distance
     if setbacks:
         return 1.4 if gone < 1e3 else 2.0
     if vanished:
@@ -174,37 +181,39 @@ def _guesses(
 
 def _visit(
     space: Slice,
-    starts: list[Gaussian],
     index: int,
     position: float,
     distance: float,
+    starts: list[Gaussian],
     stations: list[Station],
 ) -> Station | Ending:
-    """Fit the slice at a position, or say why that cannot be done."""
+    """Fit the slice at a position, from the best of the starts, or say why that cannot be done."""
     here = np.arange(space.target.size) == index
     starts = [replace(start, mean=np.where(here, position, start.mean)) for start in starts]
     heights = np.array([space.glance(start) for start in starts])
     start = starts[np.argmax(heights >= heights.max() - 1e-3)]  # the simplest of the best
-    previous = stations[-1].log_shell - np.log(distance) if stations else -np.inf
-    if _is_hurried(space, index) and _has_vanished(stations):
-        fit = space.sketch(start)  # enough to notice a plateau, where fitting resumes
+    level = stations[-1].log_shell - np.log(distance) if stations else -np.inf
+    # A sudden drop may only mean that the fit has slipped off a ridge, so it must be precise.
+    on_plateau = len(stations) > 2 and stations[-1].log_shell > stations[-2].log_shell - 0.1
+    if _is_sketched(space, index, stations):
+        fit = space.sketch(start)
+    elif on_plateau:
+        fit = space.fit(start)
     else:
-        fit = space.fit(start, previous=previous if len(stations) > 1 else heights.max() + 100)
+        fit = space.fit(start, previous=level if len(stations) > 1 else heights.max() + 100)
+
     parts = space.target.parts(fit.gaussian.mean)
+    overflows = parts.largest_exponent > _OVERFLOW
     rounding = parts.rounding + EPSILON * abs(position) / distance
     if fit.objective == -np.inf:
-        overflowed = parts.largest_exponent > _OVERFLOW and parts.potential > -np.inf
-        return "precision" if overflowed or rounding > 1 or fit.log_mass == np.inf else "wall"
-    blur = space.rounding(fit.gaussian)
+        spent = (overflows and parts.potential > -np.inf) or rounding > 1 or fit.log_mass == np.inf
+        return "precision" if spent else "wall"
+    blur, drop = space.rounding(fit.gaussian), level - fit.log_mass
     rounding += blur + space.noise(fit.gaussian)
-    # Rounding matters little beside a huge drop, unless it is what caused the drop.
-    drop = previous - fit.log_mass
     was_blurred = bool(stations) and stations[-1].rounding > 1e-7 and not _has_vanished(stations)
-    if blur > MAX_ROUNDING or rounding > MAX_ROUNDING * max(1, 0 if was_blurred else drop):
-        return (
-            "precision" if was_blurred or space.rounding(start) + parts.rounding > 1e-9 else "lost"
-        )
-    was_falling = len(stations) > 1 and stations[-1].log_shell < stations[-2].log_shell - 0.1
-    if not fit.converged and drop > 1 and len(stations) > 1 and not was_falling:
-        return "precision" if was_blurred else "lost"  # the fit may have slipped off a ridge
+    # Rounding matters little beside a huge drop, unless it is what caused the drop.
+    too_rough = blur > MAX_ROUNDING or rounding > MAX_ROUNDING * max(1, 0 if was_blurred else drop)
+    if too_rough or (on_plateau and drop > 1 and not fit.converged):
+        spent = overflows or was_blurred or space.rounding(start) + parts.rounding > 1e-9
+        return "precision" if spent else "lost"
     return Station(distance, fit.gaussian, fit.log_mass, rounding, fit.converged, parts)
