@@ -72,7 +72,7 @@ AWKWARD = {
     "Weibull": single(stats.weibull_min(1.5), 0, None),
     "log-logistic": single(stats.fisk(3), 0, None),
     "Student t, 3": single(stats.t(3)),
-    "Lomax": single(stats.lomax(4), 0, None),
+    "half logistic": single(stats.halflogistic(), 0, None),
     "Laplace": single(stats.laplace()),
     "asymmetric Laplace": single(stats.laplace_asymmetric(2)),
     "trapezoid": single(stats.trapezoid(0.2, 0.6)),
@@ -90,6 +90,28 @@ AWKWARD = {
     ),
     "semicircle": single(stats.semicircular()),
 }
+
+# Written after the automatic prior was tuned on the two suites above.
+UNSEEN = {
+    "Moyal": single(stats.moyal()),
+    "inverse Gaussian": single(stats.invgauss(0.5), 0, None),
+    "Gompertz": single(stats.gompertz(0.3), 0, None),
+    "hyperbolic secant": single(stats.hypsecant()),
+    "Johnson SU": single(stats.johnsonsu(-1, 1.2)),
+    "Crystal Ball": single(stats.crystalball(1.2, 5)),
+    "log Laplace": single(stats.loglaplace(3.5), 0, None),
+    "raised cosine": single(stats.cosine()),
+    "double Weibull": single(stats.dweibull(2.2)),
+    "cut-off discount": Truth(
+        [(0.75, stats.weibull_min(2.5, scale=3)), (0.25, stats.uniform(1, 1))],
+        (0, None),
+        continuous=False,
+    ),
+    "two triangles": Truth([(0.5, stats.triang(0.5, 0, 2)), (0.5, stats.triang(0.2, 1.5, 4))]),
+    "slow path": Truth([(0.9, stats.fisk(6)), (0.1, stats.fisk(10, scale=4))], (0, None)),
+}
+
+SUITES = {"classic": CLASSIC, "awkward": AWKWARD, "unseen": UNSEEN}
 
 
 def squared_error(truth: Truth, pdf: Floats) -> float:

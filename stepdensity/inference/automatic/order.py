@@ -11,6 +11,7 @@ from stepdensity.models.arrays import Floats
 
 _TAIL_SPACINGS = 30
 _SHARP_SHAPE = -0.65
+_LEAST_SHAPE = 0.15  # so that no tail ends, or dies as fast as an exponential
 _MARGIN_ODDS = 8  # the margin reaches to where the expected count beyond has fallen this much
 
 
@@ -86,11 +87,9 @@ class OrderStatistics:
         shapes = np.linspace(-1, 1, 21)
         log_scales = np.log(np.mean(spacings * i ** (1 + shapes[:, None]), axis=1))
         posterior = softmax((1 + shapes) * np.log(i).sum() - i.size * log_scales - shapes**2)
-        shape, scale = min(posterior @ shapes, 0.3), np.exp(posterior @ log_scales)
-        if (
-            shape < _SHARP_SHAPE
-        ):  # the density holds its level to the last value, and one is due beyond
-            return Tail(spacings.mean() / 10, spacings.mean(), 0.15, log_mass_sd=0.8)
-        return Tail(
-            scale * boxcox(_MARGIN_ODDS, shape), scale * _MARGIN_ODDS**shape, max(shape, 0.15)
-        )
+        shape, scale = posterior @ shapes, np.exp(posterior @ log_scales)
+        if shape < _SHARP_SHAPE:
+            # The density holds its level up to the last value, and one more is due beyond it.
+            return Tail(spacings.mean() / 10, spacings.mean(), _LEAST_SHAPE, log_mass_sd=0.8)
+        margin = scale * boxcox(_MARGIN_ODDS, min(shape, 0.5))
+        return Tail(margin, scale + shape * margin, max(shape, _LEAST_SHAPE))

@@ -98,7 +98,7 @@ def _core_edges(order: OrderStatistics, start: float, stop: float, step: float) 
     """Walk from `start` to `stop` in bins no wider than any nearby stretch of data asks for."""
     resolution = _RESOLUTION * (np.clip(order.n, 100, 1e8) / 100) ** (1 / 7)
     widest = (stop - start) / (0.8 * resolution)
-    finest = max(step, 1e-60 * widest)
+    finest = max(0.8 * step, 1e-60 * widest)
     for coarsening in 1.25 ** np.arange(60):  # until the bins are few enough
         points, widths = _wanted_widths(order, resolution, coarsening**4)
         positions, growth = points.tolist(), _GROWTH * coarsening

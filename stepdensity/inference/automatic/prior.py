@@ -21,10 +21,10 @@ _TEMPERATURE = 1.3  # no family is the truth, so the evidence is taken with some
 _GAP_BINS = 8
 _GAP_COUNT = 0.75
 _RIPPLES = 16
-_RIPPLE_VARIANCE = 2.5
+_RIPPLE_VARIANCE = 2.1
 _RIPPLE_DECAY = 0.3
-_TAIL_COUNTS = (3, 20)
-_TAIL_VARIANCE = 0.8
+_TAIL_COUNTS = (2, 14)
+_TAIL_VARIANCE = 2.0
 _DROPPED_VARIANCE = 0.003
 
 

@@ -1,0 +1,53 @@
+"""The default fit against known densities. The accuracy benchmark measures this at length."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import stepdensity as sd
+
+TRUTHS = [stats.gumbel_r(), stats.t(4), stats.laplace(), stats.gamma(2), stats.dweibull(2.5)]
+LEVELS = np.linspace(0.01, 0.99, 100)
+
+
+def test_bands_hold_the_truth_and_the_estimate_beats_a_kernel():
+    rng = np.random.default_rng(0)
+    held, held_by_narrow, log_ratios = [], [], []
+    for truth in TRUTHS * 6:
+        x, at = truth.rvs(500, random_state=rng), truth.ppf(LEVELS)
+        fit, f = sd.fit(x, method="laplace", seed=rng), truth.pdf(at)
+        for shares, prob in ((held, 0.95), (held_by_narrow, 0.5)):
+            lower, upper = fit.band(at, prob=prob)
+            shares.append(np.mean((lower <= f) & (f <= upper)))
+        errors = [np.sum((pdf(at) - f) ** 2 / f) for pdf in (fit.pdf, stats.gaussian_kde(x))]
+        log_ratios.append(np.log(errors[0] / errors[1]))
+    assert abs(np.mean(held) - 0.95) < 3 * stats.sem(held)
+    assert np.mean(held_by_narrow) < 0.7  # so the bands are not simply wide
+    assert np.exp(np.mean(log_ratios)) < 0.6
+
+
+@pytest.mark.parametrize("sampler", ["random", "normal", "standard_exponential", "standard_cauchy"])
+def test_about_one_observation_is_expected_beyond_the_largest(sampler):
+    draw, n = getattr(np.random.default_rng(1), sampler), 200
+    samples = [draw(size=n) for _ in range(12)]
+    beyond = [(n + 1) * sd.fit(x, method="laplace", seed=0).sf(x.max()) for x in samples]
+    assert 0.6 < np.mean(beyond) < 1.5
+
+
+def test_nuts_and_laplace_agree_on_a_mixture_of_candidates():
+    x = np.random.default_rng(2).gamma(5, size=400)
+    nuts, laplace = (sd.fit(x, method=method, seed=1).idata for method in ("nuts", "laplace"))
+    assert (nuts.attrs["method"], laplace.attrs["method"]) == ("nuts", "laplace")
+    assert nuts.attrs["min_ess"] >= 1000
+    assert nuts["candidates"].sizes["candidate"] > 1
+    a, b = (idata["posterior"]["heights"].values for idata in (nuts, laplace))
+    error = a.std((0, 1)) * np.sqrt(1 / nuts.attrs["min_ess"] + 1 / laplace.attrs["min_ess"])
+    assert (np.abs(a.mean((0, 1)) - b.mean((0, 1))) < 4.5 * error).all()
+
+
+def test_the_heights_are_those_of_the_pymc_model():
+    fit = sd.fit(np.random.default_rng(3).gumbel(size=150), seed=1)
+    model, draws = fit.model, fit.idata["posterior"].isel(chain=0, draw=slice(30))
+    heights = model.compile_fn(model["heights"], inputs=[model["whitened"]], mode="FAST_COMPILE")
+    recomputed = np.array([heights({"whitened": point}) for point in draws["whitened"].values])
+    assert recomputed == pytest.approx(draws["heights"].values, rel=1e-9)
