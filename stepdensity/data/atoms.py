@@ -12,6 +12,7 @@ MAX_CONSECUTIVE_LEVELS = 6  # more than a die has, and they are counts or rounde
 
 _MIN_REPEATS = 5
 _MIN_RATIO = 2.5
+_MIN_RATIO_AMONG_NEIGHBOURS = 8
 _WINDOW = 8
 
 
@@ -48,24 +49,31 @@ def find_atoms(
     if not suspects.size or cells.values.size < 2:
         return taken
     x, repeats = cells.values[suspects], cells.repeats[suspects]
+    inside = (x > cells.lower[0]) & (x < cells.upper[-1])
     expected, background = _ties_nearby(cells.repeats, suspects, period), np.zeros(x.size)
+    ratio = np.full(x.size, _MIN_RATIO)
     for grid in [base, *heaps] if base else heaps:
         far_below, below, above, far_above = (
             grid.holds(x) * _count_beside(cells, x + k * grid.step, grid, period)
             for k in (-2, -1, 1, 2)
         )
-        if grid is base:  # well-filled neighbours say more than ties further off
+        if grid is base:
+            # Well-filled neighbours say more than ties further off, and a bin of its own will do.
             expected[np.maximum(below, above) >= 4 * _MIN_REPEATS] = 0
+            ratio[inside & (below + above > 0)] = _MIN_RATIO_AMONG_NEIGHBOURS
         for near, far in (below, far_below), (above, far_above):
             growth = np.clip(near / (far + np.sqrt(near) + 1), 1, 4)  # a steep peak is no atom
             expected = np.maximum(expected, (near - 1) * growth**2)
-        inside = (x > cells.lower[0]) & (x < cells.upper[-1]) | (period is not None)
-        background = np.maximum(background, inside * (below + above) / 2)
+        background = np.maximum(background, (inside | bool(period)) * (below + above) / 2)
     if heaps:  # which round numbers people favour is irregular
         expected = np.maximum(expected, np.sort(cells.repeats)[-4])
-    limit = _MIN_RATIO * expected
-    is_atom = repeats >= _MIN_REPEATS + limit + 4 * np.sqrt(limit)
-    is_atom &= repeats >= 1e-4 * cells.counts.sum()
+    if np.count_nonzero((cells.repeats > 1) & (cells.repeats < _MIN_REPEATS)) > 2:
+        large = repeats > 0.05 * cells.counts.sum()
+        expected = np.maximum(expected, np.where(large & ~inside, 0.25, 1))  # ties are usual here
+    limit = ratio * expected
+    is_atom = repeats >= np.maximum(
+        _MIN_REPEATS + limit + 4 * np.sqrt(limit), 1e-4 * cells.counts.sum()
+    )
     if is_atom.sum() > MAX_LEVELS:  # so many spikes are a kind of rounding
         is_atom &= repeats > 5 * np.sort(repeats[is_atom])[-MAX_LEVELS]
     # On a grid, the density has its own share of the value.

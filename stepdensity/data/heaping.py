@@ -62,7 +62,7 @@ def _candidate_steps(cells: Histogram, step: float) -> list[float]:
     multiples = np.outer(10.0**decades, [1, 2, 2.5, 5]).ravel()
     if step:
         multiples = np.union1d(multiples[(multiples > 1) & (multiples % 1 == 0)], _CALENDAR_STEPS)
-    return [float(f"{unit * m:.14g}") for m in multiples if unit * m <= spread / 2]
+    return [float(f"{unit * m:.14g}") for m in multiples if unit * m <= 0.5001 * spread]
 
 
 def _neighbours(x: Floats, values: Floats, level: Level) -> tuple[Floats, Floats]:
@@ -78,7 +78,7 @@ def _stands_out(values: Floats, levels: list[Level], grid: Grid) -> bool:
     """Say whether the points of `grid` are peaks, as a rule and not just here and there."""
     reach = levels[-1].grid.step
     k = grid.nearest(values)
-    k = np.unique(k[np.abs(values - grid.origin - k * grid.step) <= 1.01 * reach + grid.step / 1e3])
+    k = np.unique(k[np.abs(values - grid.origin - k * grid.step) <= reach + grid.step / 2**10])
     x = grid.origin + k * grid.step
     x = x[(x > values[0]) & (x < values[-1])]
     here, below, above = np.zeros((3, x.size))
@@ -88,7 +88,7 @@ def _stands_out(values: Floats, levels: list[Level], grid: Grid) -> bool:
         lower, higher = _neighbours(x, values, level)
         below, above = below + on * lower, above + on * higher
     # Where values are sparse, a heap must also have more ties than the values next to it.
-    index = values.searchsorted(x + 1e-4 * grid.step).clip(2, values.size - 1)
+    index = values.searchsorted(x + grid.step / 2**14).clip(2, values.size - 1)
     next_to = (levels[0].counts[index - 2] + levels[0].counts[index]) / 2
     beside = np.max([below, above, np.minimum(next_to, here)], axis=0)
     seen = here + beside > 0
@@ -97,8 +97,9 @@ def _stands_out(values: Floats, levels: list[Level], grid: Grid) -> bool:
     excess, size = (here - beside)[seen], np.sqrt(here + beside)[seen]
     scores = (excess / size).clip(-3, 3)
     size[excess == 0] /= 2
+    needed = 4 if len(levels) == 1 else 2  # one kind of heap makes others likely
     return bool(
-        scores.sum() > 4 * np.sqrt(scores.size)
+        scores.sum() > needed * np.sqrt(scores.size)
         and size[scores > 0.5].sum() > 0.6 * size.sum()
         and excess.sum() > abs(np.sum(above - below))  # a jump has more on one side; a heap has not
     )

@@ -168,7 +168,10 @@ def _find_header(
         return first if first.cells[:2] == ["", "0"] or not numeric else None
     words = [r for r in candidates if not any(map(is_number, r.cells))]
     complete = [r for r in words if all(r.cells[j] for j in numeric[1:] if j < len(r.cells))]
-    header = (complete or words or candidates[:1])[-1]
+    *earlier, header = complete or words or candidates[:1]
+    # Where a header could be a bad first row of data, it is read as one, and so is not lost.
+    while earlier and earlier[-1].line == header.line - 1 and _heads(earlier[-1], header, width):
+        header = earlier.pop()
     # Among several numbers, one word is a bad cell in the first row of the data.
     kinds = [is_number(header.cells[j]) for j in numeric if j < len(header.cells)]
     if sum(kinds) and not all(is_text(cell) or not cell or cell.isdigit() for cell in header.cells):
@@ -177,6 +180,15 @@ def _find_header(
             f"{', '.join(header.cells)[:60]!r}. Correct it, or put a header above it"
         )
     return header
+
+
+def _heads(row: Row, below: Row, width: int) -> bool:
+    """Say whether `row` is a header, and not a title, given the row of text just below it."""
+    if row.cells[0].startswith("#"):
+        return False
+    if width > 1:
+        return all(row.cells[1:]) and len(row.cells) == len(below.cells)
+    return " " not in row.cells[0] or bool(re.search(r"\d[.,]\d|^#.*[!?]$", below.cells[0]))
 
 
 def _could_head(row: Row, width: int) -> bool:

@@ -43,7 +43,7 @@ class Grid(NamedTuple):
         )
 
     def _tolerance(self, x: Floats) -> Floats:
-        return 2 * self.noise + 1e-6 * self.step + 4 * np.spacing(np.abs(x))
+        return 2 * self.noise + self.step / 2**20 + 4 * np.spacing(np.abs(x))
 
 
 def precision(x: Floats) -> float:
@@ -96,7 +96,7 @@ def find_grid(cells: Histogram) -> Grid | None:
     for gap in np.unique(np.quantile(gaps, levels, weights=common, method="inverted_cdf"))[::-1]:
         at = int(np.argmax(common * (np.abs(gaps - gap) < 0.01 * gap)))
         noise = 2 * precision(cells.lower) * max(abs(cells.upper[at]), abs(cells.lower[at + 1]))
-        if gap < 50 * noise:
+        if gap < max(50 * noise, np.median(gaps) / 2**12):
             break
         grid = _refined(Grid(float(cells.upper[at]), float(gap), noise), cells.lower)
         on_grid = grid.holds(cells.lower) & grid.holds(cells.upper)

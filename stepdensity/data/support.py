@@ -27,7 +27,7 @@ def _lower_bound(cells: Histogram, atoms: list[float], grid: Grid | None) -> flo
     n, least = cells.counts.sum(), cells.lower[0]
     # The lowest values show how far a tail would reach beyond the sample.
     reach = cells.quantile(min(0.5, max(np.sqrt(n), 8) / n)) - least
-    reach += grid.step if grid else 0
+    reach = 1.0001 * (reach + (grid.step if grid else 0))  # so that rounding error decides nothing
     floor = min(atoms, default=np.inf)
     if floor <= least and (floor == 0 or least - floor <= reach):
         if grid is None or not grid.holds(np.array([floor]))[0] or floor == least:

@@ -117,7 +117,8 @@ class TextTable:
             columns = [self._floats(batch, *pair) for pair in zip(numbers, notations, strict=True)]
             filled = np.ones(batch.num_rows, bool)
             if (gaps := np.flatnonzero(np.isnan(columns[0]))).size:
-                blank = rf"^[{PADDING}]*$"  # a blank row is no missing value
+                # A blank row is no missing value, but "" alone on a line is one.
+                blank = r"^\s*$" if batch.num_columns > 1 else r"^\s+$"
                 rows = batch.take(gaps).columns
                 filled[gaps] = ~np.all([pc.match_substring_regex(c, blank) for c in rows], axis=0)
             text = None if labels is None else self._text(batch, labels).filter(filled)
