@@ -27,6 +27,7 @@ from stepdensity.models.simulation import laplace_error
 
 MAX_ERROR = 0.05  # nats
 _NODES = {1: (21, 401), 2: (11, 61)}  # coarse and fine, along each axis
+_NODE_ERRORS = {1: 0.006, 2: 0.015}  # standard errors; two axes have six times the nodes
 _PRIOR_DRAWS = 20_000
 _CHECKED_QUANTILES = (0.005, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.995)
 _CUBIC = np.linalg.inv(np.vander([-1, 0, 1, 2], increasing=True))
@@ -88,7 +89,8 @@ class Hyperparameters:
         low, high = centre + 1.2 * (np.quantile(draws, [1e-4, 1 - 1e-4], axis=0) - centre)
         coarse, fine = (np.linspace(low, high, nodes).T for nodes in _NODES[low.size])
         table = self._on_grid(fine, lambda prior: prior.log_laplace)
-        errors = self._on_grid(coarse, lambda prior: laplace_error(prior, tolerance=0.015)[0])
+        tolerance = _NODE_ERRORS[low.size]
+        errors = self._on_grid(coarse, lambda prior: laplace_error(prior, tolerance=tolerance)[0])
         for axis in range(low.size):
             errors = CubicSpline(coarse[axis], errors, axis=axis)(fine[axis])
         return _interpolate(table + errors, low, high, self._coordinates)

@@ -39,6 +39,7 @@ def test_metropolis(name):
     assert 0.2 < idata.sample_stats["acceptance_rate"].mean() < 0.7
 
 
+@pytest.mark.slow
 def test_a_stuck_metropolis_run_raises_unless_unchecked(monkeypatch):
     monkeypatch.setattr(metropolis, "_SCALE", 1e-12)
     monkeypatch.setattr(metropolis, "_MIN_PROPOSALS", 1)

@@ -24,7 +24,7 @@ def log_lognormal(heights, mu, cov):
     return multivariate_normal(mu + 0 * logs, cov).logpdf(logs) - logs.sum()
 
 
-def implied_normaliser(model, heights, mu, cov, **values):
+def implied_normaliser(model, heights, mu, cov, /, **values):
     """Return the log f_S(1) that the model's logp has divided by."""
     rv = model["heights"]
     stand_ins = {model[name]: pt.as_tensor(np.float64(value)) for name, value in values.items()}
