@@ -6,9 +6,11 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
 
 from stepdensity.data.counting import Tally
 from stepdensity.data.options import Options
+from stepdensity.data.values import floats
 
 _FAN_IN = 8
 
@@ -49,9 +51,15 @@ def _aligned(columns: dict[str, Any]) -> dict[str, Any]:
     return {what: array.rechunk({0: arrays["x"].chunks[0]}) for what, array in arrays.items()}
 
 
+def _without_na(part: Any) -> pd.Series:
+    return pd.Series(floats(part, "a series"), index=part.index)
+
+
 def _as_array(column: Any) -> da.Array:
     if hasattr(column, "to_dask_array"):
-        return column.to_dask_array(lengths=True)
+        # Dask cannot hold pandas' NA in an array of numbers.
+        plain = column.map_partitions(_without_na, meta=(None, float))
+        return plain.to_dask_array(lengths=True)
     if isinstance(column, da.Array):
         return column.copy().compute_chunk_sizes() if np.isnan(column.size) else column
     return da.from_array(np.asanyarray(column))

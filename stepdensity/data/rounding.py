@@ -135,10 +135,11 @@ def spread_ties(cells: Histogram, step: float) -> tuple[Floats, Floats] | None:
     lone = (cells.repeats >= _MANY_TIES) & (cells.lower == cells.upper) & (nearest > 1.5 * step)
     if cells.counts[lone].sum() < cells.counts.sum() / 2:
         return None
-    reach = np.maximum(nearest, np.median(gaps))  # not across a real gap in the data
-    reach[[0, -1]] = np.minimum(reach[[0, -1]], 10 * np.median(gaps))
-    reach = np.where(cells.repeats >= _MANY_TIES, reach, np.minimum(reach, np.median(gaps)))
-    return cells.lower - np.minimum(left / 2, reach), cells.upper + np.minimum(right / 2, reach)
+    usual = np.median(gaps)
+    # Not across a real gap in the data, and not so narrow that two close values make a spike.
+    reach = np.where(cells.repeats >= _MANY_TIES, nearest.clip(usual, 10 * usual), usual)
+    below, above = (np.clip(side / 2, usual / 2, reach) for side in (left, right))
+    return cells.lower - below, cells.upper + above
 
 
 def _refined(grid: Grid, x: Floats) -> Grid:

@@ -50,4 +50,4 @@ def _are_counts(cells: Histogram, grid: Grid) -> bool:
     if steps > _FEW_STEPS:
         return bool(first[0] >= max(5, 0.75 * first[1:].mean()))
     falling = steps >= 5 and first[1] + first[2] > first[3] + first[4]
-    return not (falling and first[0] + 2 * np.sqrt(first[0] + 1) < 0.75 * first[1])
+    return not (falling and first[0] + 1.5 * np.sqrt(first[0] + 1) < 0.85 * first[1:3].mean())
