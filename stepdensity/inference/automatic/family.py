@@ -11,8 +11,8 @@ from scipy.interpolate import BSpline
 
 from stepdensity.inference.automatic.axes import Axis
 from stepdensity.inference.automatic.partition import Partition
-from stepdensity.models.mode import Latent
 from stepdensity.models.arrays import Floats
+from stepdensity.models.mode import Latent
 
 # So loose that f_S(1) is the same for every candidate.
 LEVEL_VARIANCE = 1e8
@@ -61,7 +61,7 @@ def spline_family(
     mean: Floats,
     trends: Floats,
 ) -> Family:
-    """Return the family whose log density on the core is `mean` + `trends` + a spline in `axis.t`."""
+    """Return the family whose log density on the core is `mean` + `trends` + a spline."""
     intervals = max(min(axis.t.size - (not axis.period), intervals), 4 if axis.period else 1)
     basis, noise, gaps = _splines(axis, order, intervals)
     sizes = np.log(np.sum(noise**2, axis=1))

@@ -6,8 +6,8 @@ from math import lgamma
 
 import numpy as np
 
-from stepdensity.models.mode import cholesky, solve
 from stepdensity.models.arrays import Floats
+from stepdensity.models.mode import cholesky, solve
 
 # The prior of each component's log weight, mean and log sd, on a standardised axis.
 _PRIOR_MEAN = np.array([[0.0], [0.0], [-1.0]])
@@ -125,7 +125,7 @@ class _Histogram:
             yield (start - _PRIOR_MEAN) / _PRIOR_SD
 
     def _excess(self, expected: Floats) -> tuple[float, float, float]:
-        """Return the share, centre and length of the stretch where counts most exceed `expected`."""
+        """Return the share, centre and length of the stretch with most counts to spare."""
         k = self.t.size
         starts = np.arange(k)
         stops = np.minimum(

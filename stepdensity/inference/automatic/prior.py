@@ -3,29 +3,23 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import block_diag, solve_triangular
 from scipy.ndimage import binary_opening
 from scipy.special import softmax
 
+from stepdensity.inference.automatic.candidate import candidate_density
 from stepdensity.inference.automatic.family import LEVEL_VARIANCE
 from stepdensity.inference.automatic.order import OrderStatistics
 from stepdensity.inference.automatic.partition import choose_partition
 from stepdensity.inference.automatic.search import score_families
-from stepdensity.models.mode import Latent, Mode, climb, find_mode
 from stepdensity.models import Candidate, Counts, Observations, SimpleRandomDensity
 from stepdensity.models.arrays import Floats
+from stepdensity.models.mode import find_mode
 
 _CANDIDATES = 6
 _BUDGET = 50_000  # large families get fewer candidates: they cost more, and differ less
 _TEMPERATURE = 1.3  # no family is the truth, so the evidence is taken with some salt
 _GAP_BINS = 8
 _GAP_COUNT = 0.75
-_RIPPLES = 16
-_RIPPLE_VARIANCE = 2.1
-_RIPPLE_DECAY = 0.3
-_TAIL_COUNTS = (2, 14)
-_TAIL_VARIANCE = 2.0
-_DROPPED_VARIANCE = 0.003
 
 
 @dataclass(frozen=True)
@@ -54,12 +48,8 @@ class AutomaticPrior:
         for family, share, seats in zip(families, shares, _apportion(shares, total), strict=True):
             tuned = family.tuned
             for g in tuned.plausible(seats) if seats else []:
-                latent = _with_ripples(tuned.roughness.family.given(g)[0], tuned.mode, counts.n)
-                start = np.zeros(len(latent.precision))
-                start[: tuned.mode.coefficients.size] = tuned.mode.coefficients
-                mode = climb(latent, padded, start, tolerance=1e-3)
-                density = _low_rank(latent, mode, edges, in_gaps)
-                guess = mode.log_masses - latent.log_widths
+                latent, _ = tuned.roughness.family.given(g)
+                density, guess = candidate_density(latent, tuned.mode, edges, counts, padded)
                 # Its share already counts the evidence, which sampling would count again.
                 log_weight = np.log(share / seats) - find_mode(density, counts, guess).log_integral
                 candidates.append(
@@ -94,44 +84,3 @@ def _apportion(shares: Floats, total: int) -> list[int]:
     for _ in range(total):
         seats[np.argmax(shares / (2 * seats + 0.7))] += 1
     return seats.tolist()
-
-
-def _with_ripples(latent: Latent, mode: Mode, n: float) -> Latent:
-    """Allow for features too faint for n values to reveal.
-
-    Evidence favours the simplest family that fits, whose bands are too narrow if the truth is only
-    near it. Many faint waves widen the bands, and hardly move the estimate.
-    """
-    masses, n = np.exp(mode.log_masses), max(n, 100)
-    below = np.cumsum(masses) - masses / 2
-    variance = _RIPPLE_VARIANCE / n * (100 / n) ** _RIPPLE_DECAY
-    waves = np.cos(np.pi * np.outer(below, np.arange(1, _RIPPLES + 1)))
-    # The outermost few values, and few dozen, may likewise be somewhat more or fewer than it says.
-    beyond = n * np.stack([below, 1 - below], axis=1).clip(0)
-    tails = [np.exp(-beyond / count) * np.sqrt(_TAIL_VARIANCE / count) for count in _TAIL_COUNTS]
-    ripples = np.hstack([waves * np.sqrt(2 * variance / _RIPPLES), *tails])
-    return replace(
-        latent,
-        basis=np.hstack([latent.basis, ripples]),
-        precision=block_diag(latent.precision, np.eye(ripples.shape[1])),
-    )
-
-
-def _low_rank(latent: Latent, mode: Mode, edges: Floats, in_gaps: Floats) -> SimpleRandomDensity:
-    """Return the prior as a Δ(m, Σ), without the directions that hardly move any height."""
-    unroot = solve_triangular(mode.root, np.eye(len(mode.root)), lower=True)
-    precisions, rotation = np.linalg.eigh(unroot @ latent.precision @ unroot.T)
-    directions = unroot.T @ rotation  # the posterior's principal ones, best informed first
-    masses = np.exp(mode.log_masses)
-    basis = latent.basis @ directions
-    basis -= masses @ basis
-    remaining = np.cumsum(basis[:, ::-1] ** 2, axis=1)[:, ::-1]
-    lost = (masses + 1 / masses.size) / 2 @ (remaining / (remaining[:, :1] + 1e-300))
-    kept = lost > _DROPPED_VARIANCE
-    sds = precisions[kept].clip(1e-14) ** -0.5
-    factor = basis[:, kept] * sds
-    at_mode = mode.coefficients @ latent.precision @ directions[:, kept] * sds
-    mean = (
-        mode.log_masses - latent.log_widths - factor @ (at_mode - in_gaps @ factor)
-    )  # Theorem 3.2
-    return SimpleRandomDensity(edges, mean, factor=factor, level_variance=LEVEL_VARIANCE)

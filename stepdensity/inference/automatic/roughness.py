@@ -1,4 +1,4 @@
-"""How rough a family's spline is, and where: the posterior of g, by Fisher scoring on the evidence."""
+"""How rough a family's spline is, and where: the posterior of g, by Fisher scoring."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -8,9 +8,9 @@ from scipy.linalg import lapack
 from scipy.special import ndtri
 
 from stepdensity.inference.automatic.family import Family
-from stepdensity.models.mode import Mode, cholesky, climb, solve
 from stepdensity.models import Counts
 from stepdensity.models.arrays import Floats
+from stepdensity.models.mode import Mode, cholesky, climb, solve
 
 _ITERATIONS = 8
 _LOCAL_SD = 1.8
@@ -94,7 +94,7 @@ def tune(roughness: Roughness, counts: Counts, a: Floats, coefficients: Floats) 
 
 @cache
 def _wandering(size: int) -> Floats:
-    """Return a factor of an Ornstein-Uhlenbeck process at `size` points, interpolated from fewer."""
+    """Return a factor of an Ornstein-Uhlenbeck process at `size` points, from a coarser grid."""
     grid = np.linspace(0, 1, min(size, int(2.5 / _LOCAL_LENGTH)))
     root = np.linalg.cholesky(np.exp(-np.abs(grid[:, None] - grid) / _LOCAL_LENGTH))
     return np.column_stack([np.interp(np.linspace(0, 1, size), grid, column) for column in root.T])

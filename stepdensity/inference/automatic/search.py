@@ -19,7 +19,6 @@ _ROUGHNESS_SD = 1.5  # of g, for each order of the derivative
 _TEXTBOOK_LOG_PRIOR = 1.0
 _VARYING_TRIES = 6
 _MIXTURE_ROUGHNESS = (-5.0, 2.0)
-_MIXTURE_LOG_PRIOR = 0.0
 _TEXTURES = {1: "rough", 2: "smooth", 3: "very smooth"}
 
 
@@ -82,7 +81,11 @@ class _Search:
     def spline(self, axis: Axis, order: int, knots: int, remark: str = "") -> Scored:
         family = self._family(axis, order, knots, axis.log_slope, axis.trends)
         tuned = self._tune(Roughness.even(family, 0, _ROUGHNESS_SD * order), self.best_masses)
-        return Scored(f"{_TEXTURES[order]}, on the {axis.name}{remark}", axis.log_prior, tuned)
+        return Scored(
+            f"{_TEXTURES[order]}, on the {axis.name}{remark}",
+            axis.log_prior,
+            tuned,
+        )
 
     def varying(self, even: Scored) -> Scored:
         roughness = even.tuned.roughness.varying()
@@ -105,7 +108,7 @@ class _Search:
             masses = np.exp(self.partition.log_heights(fitted) + self.partition.log_widths)
             tuned = self._tune(Roughness.even(family, *_MIXTURE_ROUGHNESS), masses)
             label = f"near {mixture.size} normals, on the {axis.name}"
-            found.append(Scored(label, _MIXTURE_LOG_PRIOR + mixture.log_prior, tuned))
+            found.append(Scored(label, mixture.log_prior, tuned))
         return found
 
     def _family(self, axis: Axis, order: int, knots: int, mean: Floats, trends: Floats) -> Family:
