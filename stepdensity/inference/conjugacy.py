@@ -8,10 +8,9 @@ from arviz_stats.base import array_stats
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from stepdensity.inference.sampling import sample, sample_mixture
-from stepdensity.models import Candidate, Counts, SimpleRandomDensity
+from stepdensity.inference.sampling import sample
+from stepdensity.models import SimpleRandomDensity
 from stepdensity.models.arrays import Floats, Seed
-from stepdensity.models.mode import find_mode
 
 FALSE_ALARM_RATE = 1e-4
 _QUANTILES = (0.05, 0.5, 0.95)
@@ -77,10 +76,7 @@ def check_conjugacy(
     posterior = prior.update(counts) if posterior is None else posterior
     if not np.array_equal(getattr(posterior, "edges", []), prior.edges):
         raise ValueError("posterior must be a SimpleRandomDensity with the prior's edges")
-    # Its log density at the mode is of size n², and would swamp the differences unless taken out.
-    no_data = Counts.exact(np.zeros(prior.k))
-    levelled = Candidate(posterior, log_weight=-find_mode(posterior, no_data).log_integral)
-    conjugate = sample_mixture([levelled], no_data, draws=draws, chains=chains, seed=rng)
+    conjugate = sample(posterior, draws=draws, chains=chains, seed=rng)
 
     (estimate, own_error), (reference, other_error) = _summarise(idata), _summarise(conjugate)
     error = np.hypot(own_error, other_error)

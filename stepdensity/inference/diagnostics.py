@@ -70,7 +70,7 @@ def diagnose(idata: xr.DataTree, var_names: Sequence[str] | None = None) -> Diag
     handing them to ArviZ, makes them several times faster to get.
     """
     posterior = idata["posterior"].to_dataset()
-    names = var_names or (["heights"] if "heights" in posterior else list(posterior.data_vars))
+    names = var_names or (["heights"] if "heights" in posterior else list(map(str, posterior)))
     rhat, ess = xr.Dataset(), xr.Dataset()
     for name in names:
         rhat[name], ess[name] = xr.apply_ufunc(
@@ -79,7 +79,7 @@ def diagnose(idata: xr.DataTree, var_names: Sequence[str] | None = None) -> Diag
             input_core_dims=[["chain", "draw"]],
             output_core_dims=[[], []],
         )
-    stats = idata.children.get("sample_stats", {})
+    stats = idata.children.get("sample_stats", xr.DataTree()).to_dataset()
     divergences = int(stats["diverging"].values.sum()) if "diverging" in stats else 0
     return Diagnostics(rhat, ess, divergences, posterior.sizes["chain"], posterior.sizes["draw"])
 

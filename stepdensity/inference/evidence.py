@@ -80,13 +80,12 @@ def _bridged(
 ) -> LogEstimate:
     idata = sample(prior, counts, draws=draws, seed=rng)
     whitened = Whitened.from_dataset(idata.children["constant_data"])
-    laplace, rank = float(whitened.log_laplace()[0]), len(whitened.basis)
+    laplace, rank = float(np.asarray(idata["constant_data"]["log_scale"])), len(whitened.basis)
     if not rank:
         return LogEstimate(laplace, 0.0)
-    centred = whitened._replace(offset=whitened.offset - laplace)  # of size n, so kept apart
 
     def log_density(u: Floats) -> Floats:
-        return centred.evaluate(u)[0][:, 0] - (np.sum(u**2, axis=1) + rank * np.log(2 * np.pi)) / 2
+        return whitened.evaluate(u)[0][:, 0] - (np.sum(u**2, axis=1) + rank * np.log(2 * np.pi)) / 2
 
     points = np.asarray(idata["posterior"]["whitened"])[..., :rank]
     with one_blas_thread():

@@ -3,6 +3,7 @@
 import xarray as xr
 
 from stepdensity.inference.automatic import AutomaticPrior
+from stepdensity.inference.pointwise import add_log_likelihood
 from stepdensity.inference.sampling import Method, check_method, sample_mixture
 from stepdensity.inference.threads import one_blas_thread
 from stepdensity.models import Candidate, Hierarchy, Observations, SimpleRandomDensity
@@ -32,11 +33,15 @@ def estimate(
             "prior must be a SimpleRandomDensity or a hierarchy of them, such as RandomPartition; "
             f"got {type(prior).__name__}"
         )
-    return sample_mixture(
+    counts = observations.on(candidates[0].density.edges)
+    idata = sample_mixture(
         candidates,
-        observations.on(candidates[0].density.edges),
+        counts,
         method=method,
         draws=1000 if method == "laplace" else 400,
         seed=seed,
         min_ess=MIN_ESS,
     )
+    if counts.in_cells.size:  # the bins' counts alone do not say what was observed
+        add_log_likelihood(idata, observations)
+    return idata

@@ -98,6 +98,9 @@ def sample_mixture(
     rng = np.random.default_rng(seed)
     with one_blas_thread():
         whitened = whiten(candidates, counts)
+        # This constant can be of size n², which would swamp the differences that samplers need.
+        log_scale = whitened.offset.max()
+        whitened = whitened._replace(offset=whitened.offset - log_scale)
         finish = partial(add_heights, whitened=whitened, widths=widths, rng=rng)
         idata = laplace_draws(whitened, widths, draws, chains, rng) if method == "laplace" else None
         if method == "metropolis":
@@ -122,8 +125,8 @@ def sample_mixture(
                 maxdepth=8,
                 cores=1,  # the calls hold Python's lock, so threads would only queue for it
             )
-    _label(idata, candidates, counts, whitened, edges)
-    return idata
+    constants = whitened.to_dataset().assign(edges=("edge", edges), log_scale=log_scale)
+    return _labelled(idata, candidates, counts, constants)
 
 
 def check_method(method: str) -> None:
@@ -136,7 +139,7 @@ def sampled_model(idata: xr.DataTree) -> "pm.Model":
     """Rebuild the PyMC model whose posterior `idata` holds."""
     from stepdensity.inference.graph import whitened_model
 
-    constants = idata["constant_data"]
+    constants = idata.children["constant_data"].to_dataset()
     return whitened_model(Whitened.from_dataset(constants), np.diff(constants["edges"].values))
 
 
@@ -144,7 +147,7 @@ def add_heights(
     idata: xr.DataTree, whitened: Whitened, widths: Floats, rng: np.random.Generator
 ) -> xr.DataTree:
     """Add the model's `heights`, and the candidate behind them, to draws of `whitened`."""
-    points = idata["posterior"]["whitened"].values
+    points = np.asarray(idata["posterior"]["whitened"])
     # The coordinate that picks the candidate is independent of the rest, so draw it afresh.
     points[..., -1] = rng.standard_normal(points.shape[:2])
     flat = points.reshape(-1, points.shape[-1])
@@ -161,25 +164,26 @@ def add_heights(
     return idata
 
 
-def _label(
-    idata: xr.DataTree,
-    candidates: Sequence[Candidate],
-    counts: Counts,
-    whitened: Whitened,
-    edges: Floats,
-) -> None:
-    bins = {"bin": np.arange(edges.size - 1)}
-    idata["posterior"] = idata["posterior"].to_dataset().assign_coords(bins)
-    masses = idata["posterior"]["heights"].values.mean(axis=(0, 1)) * np.diff(edges)
-    idata["observed_data"] = xr.Dataset({"counts": ("bin", counts.expected(masses))}, bins)
-    idata["constant_data"] = whitened.to_dataset().assign(edges=("edge", edges))
-    picks = idata["sample_stats"]["candidate"].values.ravel()
+def _labelled(
+    run: xr.DataTree, candidates: Sequence[Candidate], counts: Counts, constants: xr.Dataset
+) -> xr.DataTree:
+    widths = candidates[0].density.widths
+    bins = {"bin": np.arange(widths.size)}
+    posterior, stats = (run.children[name].to_dataset() for name in ("posterior", "sample_stats"))
+    masses = posterior["heights"].values.mean(axis=(0, 1)) * widths
+    picks = stats["candidate"].values.ravel()
     columns = {
         "label": [candidate.label for candidate in candidates],
         "probability": np.bincount(picks, minlength=len(candidates)) / picks.size,
         "log_evidence": [candidate.log_evidence for candidate in candidates],
     }
-    idata["candidates"] = xr.Dataset(
-        {name: ("candidate", column) for name, column in columns.items()}
-    )
+    groups = {
+        "posterior": posterior.assign_coords(bins),
+        "sample_stats": stats,
+        "observed_data": xr.Dataset({"counts": ("bin", counts.expected(masses))}, bins),
+        "constant_data": constants,
+        "candidates": xr.Dataset({name: ("candidate", values) for name, values in columns.items()}),
+    }
+    idata = xr.DataTree.from_dict({"/": xr.Dataset(attrs=run.attrs), **groups})
     add_log_likelihood(idata)
+    return idata

@@ -199,4 +199,4 @@ def _normalised(log_masses: Floats) -> tuple[Floats, float]:
 def _in_cells(counts: Counts, log_masses: Floats) -> float:
     if not counts.in_cells.size:
         return 0.0
-    return counts.in_cells @ np.log(np.maximum(counts.overlaps @ np.exp(log_masses), 1e-300))
+    return float(counts.in_cells @ np.log(counts.overlaps @ np.exp(log_masses) + 1e-300))

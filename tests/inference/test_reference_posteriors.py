@@ -57,7 +57,6 @@ def test_the_conjugate_route(name):
     assert worst_error(idata.posterior["heights"], case) < MAX_ERRORS
 
 
-@pytest.mark.xfail(strict=True, reason="the whitened model's constant, of size n², swamps logp")
 def test_the_conjugate_route_with_a_billion_counts():
     prior, shares = prior_of(CASES["three unequal bins"]), np.array([0.7, 0.1, 0.2])
     idata = sample(prior.update(1e9 * shares), draws=250, seed=1, check=False)

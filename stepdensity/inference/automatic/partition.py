@@ -70,7 +70,7 @@ def choose_partition(observations: Observations, order: OrderStatistics) -> Part
     after, right_decay = _tail_bins(right, core[-1], high, greatest - least, step)
     decay = np.concatenate([left_decay[::-1], np.zeros(core.size - 1), right_decay])
     inner, bins = slice(before.size, decay.size - after.size), np.arange(decay.size)
-    levels = np.column_stack(
+    levels: Floats = np.column_stack(
         [(bins < inner.start) * left.log_mass_sd, (bins >= inner.stop) * right.log_mass_sd]
     )
     edges = np.concatenate([before[::-1], core, after])
