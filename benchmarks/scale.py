@@ -67,7 +67,7 @@ def main(n: int) -> None:
     for label, (wall, cpu) in times.items():
         print(f"| {label} | {wall:.2f} | {cpu:.2f} |")
     histogram, small, tenth, full = (wall for wall, _ in times.values())
-    print("\n| measure | value | target |\n|---|---|---|")
+    print("\n| measure | value | at most |\n|---|---|---|")
     print(f"| time ÷ (2 × histogram + fit of 10,000) | {full / (2 * histogram + small):.2f} | 1 |")
     print(f"| time ÷ time for a tenth of the values | {full / tenth:.1f} | 10 |")
     print(f"| extra memory in Python and NumPy, MB | {extra:.0f} | 300 |")

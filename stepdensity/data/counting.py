@@ -3,9 +3,9 @@
 import json
 import math
 import os
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
-from functools import reduce
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -94,13 +94,15 @@ class Tally:
             parts = {key: floats(c, key, start, start + block) for key, c in columns.items()}
             return result._count(**parts) if len(parts) == 1 else result._count_weighted(**parts)
 
-        starts, threads = range(0, size, block), min(_MAX_THREADS, os.cpu_count() or 1)
+        threads = min(_MAX_THREADS, os.cpu_count() or 1)
+        pending: deque[Future[Tally]] = deque()
         with ThreadPoolExecutor(threads) as pool:
-            spread = pool.map if len(starts) > 1 else map
-            for i in range(0, len(starts), threads):  # a few at a time, to bound the memory
-                result = reduce(
-                    type(self).merged, list(spread(count, starts[i : i + threads])), result
-                )
+            for start in range(0, size, block):
+                pending.append(pool.submit(count, start))
+                if len(pending) > threads:  # a few at a time, to bound the memory
+                    result = result.merged(pending.popleft().result())
+        for future in pending:
+            result = result.merged(future.result())
         return result
 
     def merged(self, other: "Tally") -> Self:

@@ -1,5 +1,6 @@
 """A histogram of bounded size that needs no range in advance, and can be merged."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -66,7 +67,7 @@ class Histogram(NamedTuple):
             return self
         order = np.argsort(np.concatenate([self.values, other.values]), kind="stable")
         columns = (np.concatenate(pair)[order] for pair in zip(self[:-1], other[:-1], strict=True))
-        both = self._make([*columns, max(self.shift, other.shift)])
+        both = self._with(columns)._replace(shift=max(self.shift, other.shift))
         starts, shift = _cell_starts(both.values, breaks, both.shift)
         return both.pooled(starts)._replace(shift=shift)
 
@@ -89,7 +90,7 @@ class Histogram(NamedTuple):
 
     def select(self, which: NDArray[np.bool_] | Indices) -> Self:
         """Return some of the cells."""
-        return self._make([*(column[which] for column in self[:-1]), self.shift])
+        return self._with(column[which] for column in self[:-1])
 
     def without(self, taken: Floats) -> tuple[Self, Floats]:
         """Take copies of each cell's commonest value. Return what is left, and the weight taken."""
@@ -102,6 +103,10 @@ class Histogram(NamedTuple):
     def quantile(self, q: float) -> float:
         """Return the lower end of the cell that holds the `q` quantile, ignoring weights."""
         return float(np.quantile(self.lower, q, weights=self.counts, method="inverted_cdf"))
+
+    def _with(self, columns: Iterable[Floats]) -> Self:
+        lower, upper, counts, weights, values, repeats = columns
+        return type(self)(lower, upper, counts, weights, values, repeats, self.shift)
 
 
 def _per_cell(extreme: np.ufunc, column: Floats, cell: Indices, starts: Indices) -> Floats:
