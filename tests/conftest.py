@@ -1,7 +1,10 @@
+import os
+
 import matplotlib
 import pytest
 
 matplotlib.use("Agg")
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # for the workers, which have a core each
 
 
 def pytest_addoption(parser):

@@ -14,6 +14,8 @@ from pytensor.graph.replace import graph_replace
 from stepdensity.inference.whitened import DIMS, Whitened
 from stepdensity.models.arrays import Floats
 
+_INPUTS = [name for name in Whitened._fields if name not in ("pools", "detail")]  # of logp
+
 
 def whitened_model(whitened: Whitened, widths: Floats) -> pm.Model:
     """Return the model that NUTS samples.
@@ -26,6 +28,8 @@ def whitened_model(whitened: Whitened, widths: Floats) -> pm.Model:
         data = Whitened(*(pm.Data(name, array) for name, array in whitened._asdict().items()))
         point = pm.Normal("whitened", shape=data.basis.shape[0] + 1, dims="coordinate")
         log_ratio, masses = data.evaluate(point[:-1], pt)
+        if whitened.pools.size:
+            masses = data.refine(point[:-1], masses, pt)
         log_total = pm.Potential("log_ratio", pt.logsumexp(log_ratio))
         below = pt.cumsum(pt.exp(log_ratio - log_total))[:-1] < pm.math.invprobit(point[-1])
         pm.Deterministic("heights", masses[below.sum()] / widths, dims="bin")
@@ -38,7 +42,7 @@ def compile_for_nutpie(whitened: Whitened) -> Any:
     `nutpie.compile_pymc_model` fixes the number of parameters, so it would compile again for
     each rank; this hands nutpie the model's own log density and gradient instead.
     """
-    compiled, arrays = _compiled_graph(), tuple(whitened)
+    compiled, arrays = _compiled_graph(), [getattr(whitened, name) for name in _INPUTS]
     size = len(whitened.basis) + 1
 
     def make_log_density() -> Callable[[Floats], tuple[Floats, Floats]]:
@@ -65,7 +69,7 @@ def _compiled_graph() -> Callable[..., tuple[Floats, Floats]]:
     # Sizes above one keep PyTensor from taking any dimension for broadcastable.
     example = Whitened(*(np.ones((2,) * len(DIMS[name])) for name in Whitened._fields))
     model = whitened_model(example._replace(basis=np.ones((2, 4))), np.ones(2))
-    inputs = {model[name]: model[name].type() for name in Whitened._fields}
+    inputs = {model[name]: model[name].type() for name in _INPUTS}
     (point,) = model.value_vars
     logp = graph_replace(model.logp(), inputs)
     logp = pm.pytensorf.rewrite_pregrad(logp)

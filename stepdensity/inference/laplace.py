@@ -26,7 +26,9 @@ def laplace_draws(
     u = rng.standard_normal((size, len(whitened.basis)))
     log_weights, masses = np.empty(size), np.empty((size, widths.size))
     for j in np.unique(picks):
-        log_ratio, own = whitened.candidate(j).evaluate(u[picks == j])
+        candidate, own_u = whitened.candidate(j), u[picks == j]
+        log_ratio, own = candidate.evaluate(own_u)
+        own = candidate.refine(own_u, own) if candidate.pools.size else own
         log_weights[picks == j], masses[picks == j] = log_ratio[:, 0] - log_laplace[j], own[:, 0]
     weights = softmax(log_weights)
     ess = 1 / np.sum(weights**2)

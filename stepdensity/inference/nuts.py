@@ -37,8 +37,10 @@ def run_nuts(
         From `nutpie.compile_pymc_model`, for example.
     check : bool
         If false, return the first run, whether it passes or not.
-    min_ess, var_names
-        See `diagnose` and `Diagnostics.problems`.
+    min_ess : float, optional
+        Retry to reach this ESS. The last attempt is held only to the usual floor.
+    var_names : sequence of str, optional
+        See `diagnose`.
     finish : callable
         Derives the variables of interest from the raw draws, before they are diagnosed.
     **settings
@@ -84,7 +86,7 @@ def run_nuts(
             min_ess=diagnostics.min_ess,
             divergences=diagnostics.divergences,
         )
-        problems = diagnostics.problems(min_ess=min_ess)
+        problems = diagnostics.problems(min_ess=None if thin == _THINNING[-1] else min_ess)
         if not (check and problems):
             return idata
         if diagnostics.divergences:

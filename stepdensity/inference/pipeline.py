@@ -41,6 +41,7 @@ def estimate(
         draws=1000 if method == "laplace" else 400,
         seed=seed,
         min_ess=MIN_ESS,
+        pool=isinstance(prior, AutomaticPrior),
     )
     if counts.in_cells.size:  # the bins' counts alone do not say what was observed
         add_log_likelihood(idata, observations)

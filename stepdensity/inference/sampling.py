@@ -81,12 +81,13 @@ def sample_mixture(
     seed: Seed = None,
     check: bool = True,
     min_ess: float | None = None,
-    target_accept: float = 0.8,
+    pool: bool = False,
 ) -> xr.DataTree:
     """Like `sample`, for a mixture of simple random densities on one partition.
 
     Beside `posterior` and `sample_stats`, the result has the groups `observed_data` (`counts`),
-    `constant_data` (`edges`, and the arrays of the model) and `candidates`.
+    `constant_data` (`edges`, and the arrays of the model) and `candidates`. See `run_nuts` for
+    `min_ess`, and `whiten` for `pool`.
     """
     check_method(method)
     check_run_length(draws, chains)
@@ -97,7 +98,7 @@ def sample_mixture(
         )
     rng = np.random.default_rng(seed)
     with one_blas_thread():
-        whitened = whiten(candidates, counts)
+        whitened = whiten(candidates, counts, pool=pool)
         # This constant can be of size n², which would swamp the differences that samplers need.
         log_scale = whitened.offset.max()
         whitened = whitened._replace(offset=whitened.offset - log_scale)
@@ -117,7 +118,6 @@ def sample_mixture(
                 draws=draws,
                 chains=chains,
                 tune=_TUNE,
-                target_accept=target_accept,
                 seed=rng,
                 check=check,
                 min_ess=min_ess,
@@ -155,6 +155,7 @@ def add_heights(
     batch = _BATCH // whitened.log_masses.size + 1
     for rows in (slice(start, start + batch) for start in range(0, len(flat), batch)):
         log_ratio, masses = whitened.evaluate(flat[rows, :-1])
+        masses = whitened.refine(flat[rows, :-1], masses) if whitened.pools.size else masses
         below = softmax(log_ratio, axis=1).cumsum(axis=1)[:, :-1] < ndtr(flat[rows, -1:])
         picks[rows] = below.sum(axis=1)
         heights[rows] = masses[np.arange(len(masses)), picks[rows]] / widths

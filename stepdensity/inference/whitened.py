@@ -21,6 +21,8 @@ class Whitened(NamedTuple):
     """The arrays that define the posterior: NumPy's, or PyTensor's inside the PyMC model.
 
     `offset` is log Laplace evidence, times the candidate's weight, less the wide cells' share.
+    `pools` marks the bins of each pooled cell (see `whiten`), and `detail` is the part of the basis
+    that moves mass within them. Both are empty where nothing is pooled.
     """
 
     log_masses: Any
@@ -33,6 +35,8 @@ class Whitened(NamedTuple):
     tilt: Any
     overlaps: Any
     in_cells: Any
+    pools: Any
+    detail: Any
 
     def evaluate(self, u: Any, xp: ModuleType = np) -> tuple[Any, Any]:
         """Return log p(u, j, data) − log N(u; 0, I) and the bin masses, for every candidate j.
@@ -57,12 +61,17 @@ class Whitened(NamedTuple):
         )
         return log_ratio, masses / total[..., None]
 
+    def refine(self, u: Any, masses: Any, xp: ModuleType = np) -> Any:
+        """Share out each pooled cell's mass among its bins, given the `masses` of `evaluate`."""
+        shaped = masses * xp.exp((u @ self.detail).reshape(masses.shape).clip(-300, 300)) + 1e-300
+        return shaped * ((masses @ self.pools) / (shaped @ self.pools) @ self.pools.T)
+
     def candidate(self, j: int) -> "Whitened":
         """Return candidate j alone."""
         k = self.log_masses.shape[1]
         own = {name: getattr(self, name)[..., j : j + 1] for name in _PER_CANDIDATE}
-        basis = self.basis[:, j * k : (j + 1) * k]
-        return self._replace(log_masses=self.log_masses[j : j + 1], basis=basis, **own)
+        own |= {name: getattr(self, name)[:, j * k : (j + 1) * k] for name in ("basis", "detail")}
+        return self._replace(log_masses=self.log_masses[j : j + 1], **own)
 
     def log_laplace(self) -> Floats:
         """Return each candidate's weight times its unnormalised evidence, by Laplace, in logs."""
@@ -89,29 +98,45 @@ DIMS = {
     "tilt": ("candidate",),
     "overlaps": ("bin", "cell"),
     "in_cells": ("cell",),
+    "pools": ("bin", "pool"),
+    "detail": ("direction", "candidate_detail"),
 }
 _PER_CANDIDATE = [name for name, dims in DIMS.items() if dims[-1] == "candidate"]
 
 
-def whiten(candidates: Sequence[Candidate], counts: Counts) -> Whitened:
+def whiten(candidates: Sequence[Candidate], counts: Counts, *, pool: bool = False) -> Whitened:
     """Return the posterior of a mixture of simple random densities on one partition.
 
     For a single candidate of log weight zero, ∫ exp(log_ratio) N(u; 0, I) du is f_S(1) times the
     evidence.
+
+    A large count in a cell of several bins pins their total and leaves the split free, which makes
+    a thin, curved ridge that NUTS cannot follow. With `pool`, the prior's mean log-height over such
+    a cell sets its mass, and the rest only shares that out. The posterior is then as well behaved
+    as that of exact counts; the prior differs from the candidate's in the second order.
     """
     rank = max(candidate.density.factor.shape[1] for candidate in candidates)
-    parts = [_whiten_one(candidate, counts, rank) for candidate in candidates]
+    pooled = counts.separate_cells() & pool
+    members = (counts.overlaps[pooled] > 0.5).T
+    # Each bin outside the pooled cells is a pool of its own.
+    alone = np.eye(len(members), dtype=bool)[:, ~members.any(axis=1)] if pooled.any() else members
+    pools = np.hstack([members, alone]).astype(float)
+    parts = [_whiten_one(candidate, counts, rank, pooled, pools) for candidate in candidates]
     stacked = {name: np.stack([part[name] for part in parts], axis=-1) for name in _PER_CANDIDATE}
     return Whitened(
         log_masses=np.stack([part["log_masses"] for part in parts]),
         basis=np.ascontiguousarray(np.hstack([part["basis"] for part in parts])),
-        overlaps=np.ascontiguousarray(counts.overlaps.T),
-        in_cells=counts.in_cells,
+        overlaps=np.ascontiguousarray(counts.overlaps[~pooled].T),
+        in_cells=counts.in_cells[~pooled],
+        pools=pools,
+        detail=np.hstack([part["detail"] for part in parts]),
         **stacked,
     )
 
 
-def _whiten_one(candidate: Candidate, counts: Counts, rank: int) -> dict[str, Any]:
+def _whiten_one(
+    candidate: Candidate, counts: Counts, rank: int, pooled: np.ndarray, pools: Floats
+) -> dict[str, Any]:
     density, v = candidate.density, candidate.density.level_variance
     mode = find_mode(density, counts, candidate.guess)
     masses = np.exp(mode.log_masses)
@@ -124,12 +149,21 @@ def _whiten_one(candidate: Candidate, counts: Counts, rank: int) -> dict[str, An
     level_slope = basis @ masses
     basis -= level_slope[:, None]
     prior_slope = to_coefficients @ mode.coefficients + level_slope * mode.level / v
-    in_cells = counts.in_cells @ np.log(counts.overlaps @ masses + 1e-300)
+    in_cells = counts.in_cells[~pooled] @ np.log(counts.overlaps[~pooled] @ masses + 1e-300)
+    in_bins = Counts(counts.in_bins, counts.in_cells[pooled], counts.overlaps[pooled]).expected(
+        masses
+    )
+    detail = np.zeros((rank, 0))
+    if pooled.any():
+        shares = pools * (masses[:, None] + 1e-300)
+        detail = basis - basis @ (shares / shares.sum(axis=0)) @ pools.T
+        basis -= detail
     return {
         "log_masses": mode.log_masses,
         "basis": basis,
+        "detail": detail,
         "offset": candidate.log_weight + mode.log_integral - in_cells,
-        "slope": basis @ counts.in_bins - prior_slope,
+        "slope": basis @ in_bins - prior_slope,
         "slack": np.pad((1 - prior_precision) / 2, (0, rank - own_rank)),
         "level_slope": level_slope,
         "level_precision": 1 / v,

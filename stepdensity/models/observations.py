@@ -35,6 +35,12 @@ class Counts:
         """The number of observations."""
         return float(self.in_bins.sum() + self.in_cells.sum())
 
+    def separate_cells(self) -> np.ndarray:
+        """Say which wide cells are made of whole bins that hold no other observations."""
+        met = self.overlaps > 1e-6
+        shared = (met.sum(axis=0) > 1) | (self.in_bins > 0)
+        return ~(met & (shared | (self.overlaps < 1 - 1e-6))).any(axis=1)
+
     def expected(self, masses: Floats) -> Floats:
         """Return each bin's count, sharing out the wide cells in proportion to `masses`."""
         if not self.in_cells.size:

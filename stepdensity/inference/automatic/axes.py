@@ -100,4 +100,7 @@ def working_axes(
     if not logs or wide:
         columns = standardised(np.arcsinh(scaled), -np.log(np.hypot(1, scaled)))
         axes.append(Axis("asinh axis", *columns, {}, (3, 2, 1) if wide else (3, 2), wide))
-    return [axis for axis in axes if (np.diff(axis.t) > 1e-14).all()]
+    # Where scales differ too much for any of these to tell the bins apart, count bins instead.
+    by_bin = standardised(np.arange(x.size, dtype=float), -np.log(np.diff(edges)))
+    distinct = [axis for axis in axes if (np.diff(axis.t) > 1e-10).all()]
+    return distinct or [Axis("axis of bins", *by_bin, orders=(2, 1))]

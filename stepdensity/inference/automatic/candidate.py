@@ -26,7 +26,7 @@ _DROPPED_VARIANCE = 0.003
 
 
 def candidate_density(
-    latent: Latent, near: Mode, edges: Floats, counts: Counts, padded: Counts
+    latent: Latent, near: Mode, edges: Floats, counts: Counts, padded: Counts, periodic: bool
 ) -> tuple[SimpleRandomDensity, Floats]:
     """Return the prior, and the log-heights of its posterior mode given `counts`.
 
@@ -37,13 +37,13 @@ def candidate_density(
     # The outermost few values, and few dozen, may be more or fewer than the family says.
     beyond = n * np.stack([below, 1 - below], axis=1).clip(0)
     tails = [np.exp(-beyond / count) * np.sqrt(_TAIL_VARIANCE / count) for count in _TAIL_COUNTS]
-    latent, start = _with_columns(latent, near, np.hstack(tails))
+    latent, start = _with_columns(latent, near, np.hstack(tails) * (not periodic))
     mode = climb(latent, padded, start, tolerance=1e-6)
 
     # Waves widen the bands. They are added without climbing, so the estimate does not ripple.
     masses, log_heights = np.exp(mode.log_masses), mode.log_masses - latent.log_widths
     residuals = counts.expected(masses) - counts.n * masses
-    latent, start = _with_columns(latent, mode, _waves(below, residuals, n))
+    latent, start = _with_columns(latent, mode, _waves(below, residuals, n, periodic))
     factor = _low_rank_factor(latent, climb(latent, padded, start, tolerance=np.inf))
 
     # The m that leaves the mode where it is. By Theorem 3.2 it takes in the padding too.
@@ -52,9 +52,11 @@ def candidate_density(
     return density, log_heights
 
 
-def _waves(below: Floats, residuals: Floats, n: float) -> Floats:
+def _waves(below: Floats, residuals: Floats, n: float, periodic: bool) -> Floats:
     """Return cosines of the cumulative mass, the larger the more of them the residuals show."""
-    waves = np.cos(np.pi * np.outer(below, np.arange(1, _WAVES + 1))) * np.sqrt(2 / n)
+    half_turns = np.arange(1, _WAVES + 1)
+    odd = half_turns % 2 * periodic  # on a circle, these become sines of whole turns
+    waves = np.cos(np.pi * (np.outer(below, half_turns + odd) - odd / 2)) * np.sqrt(2 / n)
     scores = np.linspace(-3, 3, 25)
     # Of each wave's variance to that of the noise.
     ratios = _WAVE_RATIO * (100 / n) ** _WAVE_DECAY * np.exp(_WAVE_SD * scores)

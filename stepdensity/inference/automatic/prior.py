@@ -9,15 +9,16 @@ from scipy.special import softmax
 from stepdensity.inference.automatic.candidate import candidate_density
 from stepdensity.inference.automatic.family import LEVEL_VARIANCE
 from stepdensity.inference.automatic.order import OrderStatistics
-from stepdensity.inference.automatic.partition import choose_partition
+from stepdensity.inference.automatic.partition import Partition, choose_partition
 from stepdensity.inference.automatic.search import score_families
 from stepdensity.models import Candidate, Counts, Observations, SimpleRandomDensity
-from stepdensity.models.arrays import Floats
+from stepdensity.models.arrays import Floats, midpoints
 from stepdensity.models.mode import find_mode
 
 _CANDIDATES = 6
 _BUDGET = 50_000  # large families get fewer candidates: they cost more, and differ less
 _TEMPERATURE = 1.3  # no family is the truth, so the evidence is taken with some salt
+_MEDIAN_CHI_SQUARE = 0.455
 _GAP_BINS = 8
 _GAP_COUNT = 0.75
 
@@ -29,8 +30,9 @@ class AutomaticPrior:
     def candidates(self, observations: Observations) -> list[Candidate]:
         """Return simple random densities whose posterior weights follow the families' evidence."""
         repeats = _repeats(observations)
-        order = OrderStatistics(replace(observations, counts=observations.counts / repeats))
-        partition = choose_partition(observations, order)
+        order, partition = _lay_out(observations, repeats)
+        if (noise := _overdispersion(observations, partition)) > max(2, repeats):
+            order, partition = _lay_out(observations, repeats := noise)
         edges, counts = partition.edges, observations.on(partition.edges)
         if partition.core.stop - partition.core.start == 1:
             mean, factor = partition.log_heights(np.zeros(1)), partition.tail_levels
@@ -49,13 +51,37 @@ class AutomaticPrior:
             tuned = family.tuned
             for g in tuned.plausible(seats) if seats else []:
                 latent, _ = tuned.roughness.family.given(g)
-                density, guess = candidate_density(latent, tuned.mode, edges, counts, padded)
+                density, guess = candidate_density(
+                    latent, tuned.mode, edges, counts, padded, observations.periodic
+                )
                 # Its share already counts the evidence, which sampling would count again.
                 log_weight = np.log(share / seats) - find_mode(density, counts, guess).log_integral
                 candidates.append(
                     Candidate(density, log_weight, family.label, tuned.log_evidence, guess)
                 )
         return candidates
+
+
+def _lay_out(observations: Observations, repeats: float) -> tuple[OrderStatistics, Partition]:
+    order = OrderStatistics(replace(observations, counts=observations.counts / repeats))
+    return order, choose_partition(observations, order)
+
+
+def _overdispersion(observations: Observations, partition: Partition) -> float:
+    """Return how much more a typical bin's count strays from its neighbours' than chance allows.
+
+    Values that come in batches, as resampled ones do, make every bin noisy; real detail leaves
+    most bins alone. On a lattice, each point's own frequency is detail that users ask for.
+    """
+    widths, centres = np.diff(partition.edges), midpoints(partition.edges)
+    counts = observations.on(partition.edges).expected(widths)
+    heights, share = counts / widths, np.diff(centres)[:-1] / (centres[2:] - centres[:-2])
+    stray = counts[1:-1] - widths[1:-1] * ((1 - share) * heights[:-2] + share * heights[2:])
+    local = (counts[:-2] + counts[1:-1] + counts[2:]) / 3
+    squares = stray[local > 3] ** 2 / (1.5 * local[local > 3])
+    if observations.step or squares.size < 30:
+        return 1.0
+    return min(float(np.median(squares)) / _MEDIAN_CHI_SQUARE, counts.sum() / 50)
 
 
 def _repeats(observations: Observations) -> float:
