@@ -12,7 +12,7 @@ from stepdensity.models.arrays import Seed
 
 MAX_DRAWS = 1_000_000
 # Each retry runs longer and keeps one draw in so many. Only divergences call for smaller steps.
-_THINNING = (1, 2, 4, 12)
+_THINNING = (1, 2, 4, 8)
 
 
 def run_nuts(
@@ -90,7 +90,7 @@ def run_nuts(
         if not (check and problems):
             return idata
         if diagnostics.divergences:
-            target_accept = max(1 - (1 - target_accept) / 4, 0.95)
+            target_accept = 1 - (1 - target_accept) / 3
     raise SamplingError(
         f"NUTS failed, even with its safest settings: {'; '.join(problems)}. "
         "Pass check=False to inspect the run."

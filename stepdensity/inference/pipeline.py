@@ -2,11 +2,11 @@
 
 import xarray as xr
 
-from stepdensity.inference.automatic import AutomaticPrior
+from stepdensity.inference.automatic import automatic_prior
 from stepdensity.inference.pointwise import add_log_likelihood
 from stepdensity.inference.sampling import Method, check_method, sample_mixture
 from stepdensity.inference.threads import one_blas_thread
-from stepdensity.models import Candidate, Hierarchy, Observations, SimpleRandomDensity
+from stepdensity.models import Candidate, Counts, Hierarchy, Observations, SimpleRandomDensity
 from stepdensity.models.arrays import Seed
 
 type Prior = SimpleRandomDensity | Hierarchy | None
@@ -22,18 +22,8 @@ def estimate(
     Without a `prior`, the automatic one is used.
     """
     check_method(method)
-    prior = AutomaticPrior() if prior is None else prior
-    if isinstance(prior, SimpleRandomDensity):
-        candidates = [Candidate(prior)]
-    elif isinstance(prior, Hierarchy):
-        with one_blas_thread():
-            candidates = list(prior.candidates(observations))
-    else:
-        raise TypeError(
-            "prior must be a SimpleRandomDensity or a hierarchy of them, such as RandomPartition; "
-            f"got {type(prior).__name__}"
-        )
-    counts = observations.on(candidates[0].density.edges)
+    with one_blas_thread():
+        candidates, counts = _choose(observations, prior)
     idata = sample_mixture(
         candidates,
         counts,
@@ -41,8 +31,23 @@ def estimate(
         draws=1000 if method == "laplace" else 400,
         seed=seed,
         min_ess=MIN_ESS,
-        pool=isinstance(prior, AutomaticPrior),
+        pool=prior is None,
     )
-    if counts.in_cells.size:  # the bins' counts alone do not say what was observed
-        add_log_likelihood(idata, observations)
+    if observations.on(candidates[0].density.edges).in_cells.size:
+        add_log_likelihood(idata, observations)  # the bins' counts do not say what was observed
     return idata
+
+
+def _choose(observations: Observations, prior: Prior) -> tuple[list[Candidate], Counts]:
+    if prior is None:
+        return automatic_prior(observations)
+    if isinstance(prior, SimpleRandomDensity):
+        candidates = [Candidate(prior)]
+    elif isinstance(prior, Hierarchy):
+        candidates = list(prior.candidates(observations))
+    else:
+        raise TypeError(
+            "prior must be a SimpleRandomDensity or a hierarchy of them, such as RandomPartition; "
+            f"got {type(prior).__name__}"
+        )
+    return candidates, observations.on(candidates[0].density.edges)

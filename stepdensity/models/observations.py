@@ -41,6 +41,12 @@ class Counts:
         shared = (met.sum(axis=0) > 1) | (self.in_bins > 0)
         return ~(met & (shared | (self.overlaps < 1 - 1e-6))).any(axis=1)
 
+    def untangled(self, masses: Floats) -> "Counts":
+        """Share out the wide cells that are not separate, in proportion to `masses`."""
+        kept = self.separate_cells()
+        tangled = Counts(self.in_bins, self.in_cells[~kept], self.overlaps[~kept])
+        return Counts(tangled.expected(masses), self.in_cells[kept], self.overlaps[kept])
+
     def expected(self, masses: Floats) -> Floats:
         """Return each bin's count, sharing out the wide cells in proportion to `masses`."""
         if not self.in_cells.size:

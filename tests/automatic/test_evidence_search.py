@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from stepdensity.inference.automatic import AutomaticPrior
+from stepdensity.inference.automatic import automatic_prior
 from stepdensity.inference.automatic.axes import working_axes
 from stepdensity.inference.automatic.family import spline_family
 from stepdensity.inference.automatic.normals import _PRIOR_MEAN, _PRIOR_SD, normal_mixtures
@@ -64,13 +64,11 @@ def test_a_mixture_of_normals_is_recovered():
     ],
 )
 def test_the_evidence_finds_the_kind_of_density(draw, options, label):
-    candidates = AutomaticPrior().candidates(exact(draw(np.random.default_rng(1)), **options))
+    candidates, _ = automatic_prior(exact(draw(np.random.default_rng(1)), **options))
     assert max(candidates, key=lambda candidate: candidate.log_evidence).label.startswith(label)
 
 
 def test_repeating_every_value_is_no_evidence_of_detail():
     x = np.sort(np.random.default_rng(2).gumbel(size=300))
-    once, often = (
-        AutomaticPrior().candidates(Observations(x, x, np.full(300, c))) for c in (1.0, 20.0)
-    )
+    once, often = (automatic_prior(Observations(x, x, np.full(300, c)))[0] for c in (1.0, 20.0))
     assert [candidate.label for candidate in often] == [candidate.label for candidate in once]

@@ -11,27 +11,42 @@ from scipy.linalg import block_diag, solve_triangular
 from scipy.special import softmax
 
 from stepdensity.inference.automatic.family import LEVEL_VARIANCE
-from stepdensity.models import Counts, SimpleRandomDensity
+from stepdensity.inference.automatic.search import Scored
+from stepdensity.models import Candidate, Counts, SimpleRandomDensity
 from stepdensity.models.arrays import Floats
-from stepdensity.models.mode import Latent, Mode, climb
+from stepdensity.models.mode import Latent, Mode, climb, find_mode
 
 _WAVES = 16
 _WAVE_RATIO = 0.07  # typically, at n = 100
 _WAVE_SD = 1.6
 _WAVE_DECAY = 0.45
 _UNFITTED_WAVES = 12  # a family typically takes up the rest
+_CALM_SCALE = 0.75
+_WARY_SCALE = 2.6
 _TAIL_COUNTS = (2, 14)
 _TAIL_VARIANCE = 2.0
+_WIDEST_SD = 1.8  # of a log-height, a posteriori
 _DROPPED_VARIANCE = 0.003
 
 
-def candidate_density(
-    latent: Latent, near: Mode, edges: Floats, counts: Counts, padded: Counts, periodic: bool
-) -> tuple[SimpleRandomDensity, Floats]:
-    """Return the prior, and the log-heights of its posterior mode given `counts`.
+def candidate(
+    family: Scored,
+    g: Floats,
+    share: float,
+    *,
+    edges: Floats,
+    counts: Counts,
+    in_gaps: Floats,
+    periodic: bool,
+    wary: bool = False,
+) -> Candidate:
+    """Return `family` at the roughness `g`, weighted to take `share` of the posterior.
 
-    `near` is a mode of the same family, and `padded` the counts with the prior's own added.
+    A `wary` candidate has much larger waves. With a small share, it widens the simultaneous band
+    and hardly the pointwise one.
     """
+    (latent, _), near = family.tuned.roughness.family.given(g), family.tuned.mode
+    padded = replace(counts, in_bins=counts.in_bins + in_gaps)
     masses, n = np.exp(near.log_masses), max(counts.n, 100)
     below = np.cumsum(masses) - masses / 2
     # The outermost few values, and few dozen, may be more or fewer than the family says.
@@ -43,13 +58,16 @@ def candidate_density(
     # Waves widen the bands. They are added without climbing, so the estimate does not ripple.
     masses, log_heights = np.exp(mode.log_masses), mode.log_masses - latent.log_widths
     residuals = counts.expected(masses) - counts.n * masses
-    latent, start = _with_columns(latent, mode, _waves(below, residuals, n, periodic))
+    waves = _waves(below, residuals, n, periodic)
+    latent, start = _with_columns(latent, mode, waves * (_WARY_SCALE if wary else _CALM_SCALE))
     factor = _low_rank_factor(latent, climb(latent, padded, start, tolerance=np.inf))
 
     # The m that leaves the mode where it is. By Theorem 3.2 it takes in the padding too.
     mean = log_heights - factor @ (residuals @ factor)
     density = SimpleRandomDensity(edges, mean, factor=factor, level_variance=LEVEL_VARIANCE)
-    return density, log_heights
+    # The share already counts the evidence, which sampling would count again.
+    log_weight = np.log(share) - find_mode(density, counts, log_heights).log_integral
+    return Candidate(density, log_weight, family.label, family.tuned.log_evidence, log_heights)
 
 
 def _waves(below: Floats, residuals: Floats, n: float, periodic: bool) -> Floats:
@@ -81,6 +99,8 @@ def _low_rank_factor(latent: Latent, mode: Mode) -> Floats:
     masses = np.exp(mode.log_masses)
     basis = latent.basis @ (unroot.T @ rotation)  # independent a posteriori, best informed first
     basis -= masses @ basis
+    # Where there are no data, wider swings say no more, and would wall NUTS in.
+    basis /= np.maximum(np.linalg.norm(basis, axis=1, keepdims=True) / _WIDEST_SD, 1)
     remaining = np.cumsum(basis[:, ::-1] ** 2, axis=1)[:, ::-1]
     lost = (masses + 1 / masses.size) / 2 @ (remaining / (remaining[:, :1] + 1e-300))
     kept = lost > _DROPPED_VARIANCE

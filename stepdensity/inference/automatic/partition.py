@@ -7,7 +7,7 @@ import numpy as np
 
 from stepdensity.inference.automatic.order import OrderStatistics, Tail
 from stepdensity.models import Observations
-from stepdensity.models.arrays import Floats
+from stepdensity.models.arrays import MAX_BINS, Floats
 
 _TAIL_BINS = 8
 _NEAR_BOUND = 7  # margins
@@ -99,20 +99,24 @@ def _core_edges(order: OrderStatistics, start: float, stop: float, step: float) 
     resolution = _RESOLUTION * (np.clip(order.n, 100, 1e8) / 100) ** (1 / 7)
     widest = (stop - start) / (0.8 * resolution)
     finest = max(0.8 * step, 1e-60 * widest)
-    for coarsening in 1.25 ** np.arange(60):  # until the bins are few enough
+    for coarsening in 1.25 ** np.arange(12):  # until the bins are few enough
         points, widths = _wanted_widths(order, resolution, coarsening**4)
         positions, growth = points.tolist(), _GROWTH * coarsening
         # A width asked for at one point holds elsewhere too, loosened by `growth` × the distance.
         behind = [np.inf, *np.minimum.accumulate(widths - growth * points).tolist()]
         ahead = [*np.minimum.accumulate((widths + growth * points)[::-1])[::-1].tolist(), np.inf]
         edges = [x := float(start)]
-        while x < stop and len(edges) < 4 * resolution:
+        while x < stop and len(edges) < (4 * resolution if growth < 2 else MAX_BINS / 2):
             i = bisect_right(positions, x)
             width = min(behind[i] + growth * x, (ahead[i] - growth * x) / (1 + growth), widest)
             x += max(width, finest, 2e-15 * abs(x))
             edges.append(x)
         if x >= stop:
             break
+    else:
+        raise ValueError(
+            "the values have detail on too many scales to resolve; fit their logarithm"
+        )
     length = len(edges) - 1 - (edges[-1] - stop) / (edges[-1] - edges[-2])
     walked = np.interp(np.linspace(0, length, max(round(length), 1) + 1), range(len(edges)), edges)
     return np.append(walked[:-1], stop)
@@ -166,4 +170,9 @@ def _on_boundaries(edges: Floats, observations: Observations) -> Floats:
         nearest = either[np.argmin(np.abs(either - inner), axis=0), np.arange(inner.size)]
         close = np.abs(nearest - inner) < 0.75 * np.minimum(widths[1:], widths[:-1])
         edges = np.concatenate([edges[:1], np.where(close, nearest, inner), edges[-1:]])
+        lower, upper = observations.lower[wide], observations.upper[wide]
+        if (lower[1:] >= upper[:-1]).all():  # buckets: one that is split gets both its ends
+            split = np.searchsorted(edges, upper) > np.searchsorted(edges, lower, side="right")
+            ends = np.append(lower[split], upper[split])
+            edges = np.append(edges, ends[(ends > edges[0]) & (ends < edges[-1])])
     return np.unique(edges)

@@ -1,65 +1,71 @@
 """The automatic prior, as a few candidates that stand for the posterior over all families."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.ndimage import binary_opening
 from scipy.special import softmax
 
-from stepdensity.inference.automatic.candidate import candidate_density
+from stepdensity.inference.automatic.candidate import candidate
 from stepdensity.inference.automatic.family import LEVEL_VARIANCE
 from stepdensity.inference.automatic.order import OrderStatistics
 from stepdensity.inference.automatic.partition import Partition, choose_partition
 from stepdensity.inference.automatic.search import score_families
 from stepdensity.models import Candidate, Counts, Observations, SimpleRandomDensity
 from stepdensity.models.arrays import Floats, midpoints
-from stepdensity.models.mode import find_mode
 
-_CANDIDATES = 6
-_BUDGET = 50_000  # large families get fewer candidates: they cost more, and differ less
+_CANDIDATES = 5
+_WARY_SHARE = 0.08
+_BUDGET = 42_000  # large families get fewer candidates: they cost more, and differ less
 _TEMPERATURE = 1.3  # no family is the truth, so the evidence is taken with some salt
 _MEDIAN_CHI_SQUARE = 0.455
 _GAP_BINS = 8
 _GAP_COUNT = 0.75
 
 
-@dataclass(frozen=True)
-class AutomaticPrior:
-    """The prior of `stepdensity.fit`: no tuning, and the same answer in any units."""
+def automatic_prior(observations: Observations) -> tuple[list[Candidate], Counts]:
+    """Choose a prior with no tuning, and the same in any units.
 
-    def candidates(self, observations: Observations) -> list[Candidate]:
-        """Return simple random densities whose posterior weights follow the families' evidence."""
-        repeats = _repeats(observations)
-        order, partition = _lay_out(observations, repeats)
-        if (noise := _overdispersion(observations, partition)) > max(2, repeats):
-            order, partition = _lay_out(observations, repeats := noise)
-        edges, counts = partition.edges, observations.on(partition.edges)
-        if partition.core.stop - partition.core.start == 1:
-            mean, factor = partition.log_heights(np.zeros(1)), partition.tail_levels
-            flat = SimpleRandomDensity(edges, mean, factor=factor, level_variance=LEVEL_VARIANCE)
-            return [Candidate(flat, label="uniform")]
+    Returns
+    -------
+    candidates
+        Simple random densities whose posterior weights follow their families' evidence.
+    counts
+        The observations on their partition. Wide cells that overlap others are shared out by the
+        best family's density, since their exact posterior can have many modes.
+    """
+    repeats = _repeats(observations)
+    order, partition = _lay_out(observations, repeats)
+    if (noise := _overdispersion(observations, partition)) > max(2, repeats):
+        order, partition = _lay_out(observations, repeats := noise)
+    edges, counts = partition.edges, observations.on(partition.edges)
+    if partition.core.stop - partition.core.start == 1:
+        mean, factor = partition.log_heights(np.zeros(1)), partition.tail_levels
+        flat = SimpleRandomDensity(edges, mean, factor=factor, level_variance=LEVEL_VARIANCE)
+        return [Candidate(flat, label="uniform")], counts
 
-        in_gaps = _gap_counts(counts, edges, order)
-        padded = replace(counts, in_bins=counts.in_bins + in_gaps)
-        independent = Counts(padded.in_bins / repeats, counts.in_cells / repeats, counts.overlaps)
-        families = score_families(observations, order, partition, independent)
-        shares = softmax([family.log_posterior / _TEMPERATURE for family in families])
-        size = families[shares.argmax()].tuned.roughness.family.latent.basis.size
-        total = int(np.clip(_BUDGET // size, 2, _CANDIDATES))
-        candidates = []
-        for family, share, seats in zip(families, shares, _apportion(shares, total), strict=True):
-            tuned = family.tuned
-            for g in tuned.plausible(seats) if seats else []:
-                latent, _ = tuned.roughness.family.given(g)
-                density, guess = candidate_density(
-                    latent, tuned.mode, edges, counts, padded, observations.periodic
-                )
-                # Its share already counts the evidence, which sampling would count again.
-                log_weight = np.log(share / seats) - find_mode(density, counts, guess).log_integral
-                candidates.append(
-                    Candidate(density, log_weight, family.label, tuned.log_evidence, guess)
-                )
-        return candidates
+    in_gaps = _gap_counts(counts, edges, order)
+    independent = Counts(
+        counts.in_bins / repeats + in_gaps, counts.in_cells / repeats, counts.overlaps
+    )
+    families = score_families(observations, order, partition, independent)
+    shares = softmax([family.log_posterior / _TEMPERATURE for family in families])
+    best = families[shares.argmax()]
+    counts = counts.untangled(np.exp(best.tuned.mode.log_masses))
+    build = partial(
+        candidate, edges=edges, counts=counts, in_gaps=in_gaps, periodic=observations.periodic
+    )
+
+    size = best.tuned.roughness.family.latent.basis.size
+    seats = _apportion(shares, int(np.clip(_BUDGET // size, 1, _CANDIDATES)))
+    seated = shares[seats > 0].sum()
+    candidates = [
+        build(family, g, (1 - _WARY_SHARE) * share / seated / count)
+        for family, share, count in zip(families, shares, seats, strict=True)
+        for g in family.tuned.plausible(count)
+    ]
+    return [*candidates, build(best, *best.tuned.plausible(1), _WARY_SHARE, wary=True)], counts
 
 
 def _lay_out(observations: Observations, repeats: float) -> tuple[OrderStatistics, Partition]:
@@ -104,9 +110,9 @@ def _gap_counts(counts: Counts, edges: Floats, order: OrderStatistics) -> Floats
     return gaps * min(_GAP_COUNT / max(gaps.sum(), 1), _GAP_COUNT / 25)
 
 
-def _apportion(shares: Floats, total: int) -> list[int]:
+def _apportion(shares: Floats, total: int) -> np.ndarray:
     """Share out the candidates in proportion, favouring variety (a modified Sainte-Laguë rule)."""
     seats = np.zeros(shares.size, dtype=int)
     for _ in range(total):
         seats[np.argmax(shares / (2 * seats + 0.7))] += 1
-    return seats.tolist()
+    return seats

@@ -52,7 +52,7 @@ def score_families(
         *(search.textbook(axis, name) for axis in axes for name in axis.textbook),
         *(scored for axis in axes if axis.mixes for scored in search.mixtures(axis)),
     ]
-    # Detail finer than overlapping cells cannot be seen, and would give the posterior many modes.
+    # Detail finer than overlapping cells cannot be seen, so is not looked for.
     blurred = counts.in_cells[~counts.separate_cells()].sum() > 0.05 * counts.n
     if knots < k - 1 and not blurred and search.misfits():
         fine = [search.spline(axes[0], order, _FINE_KNOTS, ", in detail") for order in (2, 1)]
