@@ -61,6 +61,22 @@ def test_exact_zeros_are_an_atom_beside_a_density(rng):
     assert result.pdf(1) == pytest.approx(0.2 * stats.norm.pdf(0), rel=0.2)
 
 
+def test_dry_days_are_an_atom_in_any_decimal_unit(rng):
+    x = np.where(rng.random(2000) < 0.15, 0, rng.gamma(0.7, 6, 2000).round(1))
+    mm, tenths = (fit(x * unit, method="laplace") for unit in (1, 10))
+    assert mm.cdf([-1e-9, 0]) == pytest.approx([0, np.mean(x == 0)])
+    assert mm.quantile(0.05).value == 0
+    assert tenths.cdf([0, 5, 50]) == pytest.approx(mm.cdf([0, 0.5, 5]), abs=1e-3)
+
+
+@pytest.mark.parametrize("mean", [10, 100])
+def test_zero_inflated_integers_have_no_negative_quantile(rng, mean):
+    x = np.where(rng.random(200) < 0.3, 0, rng.normal(mean, 2, 200).round())
+    result = fit(x, method="laplace")
+    assert result.cdf([-1e-9, 0]) == pytest.approx([0, np.mean(x == 0)])
+    assert result.quantile(0.05).value == 0
+
+
 def test_ties_that_differ_in_the_last_digit_are_ties():
     result = fit([0.3] * 60 + [0.1 + 0.2] * 40 + [0.7] * 70 + [0.1 * 7] * 30)
     assert {value: mass.value for value, mass in result.atoms.items()} == {0.3: 0.5, 0.7: 0.5}

@@ -5,6 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from stepdensity.data.histogram import Histogram
 from stepdensity.data.rounding import Grid, precision
+from stepdensity.data.zeros import zeros_are_atom
 from stepdensity.models.arrays import Floats
 
 MAX_LEVELS = 12
@@ -76,6 +77,8 @@ def find_atoms(
     )
     if is_atom.sum() > MAX_LEVELS:  # so many spikes are a kind of rounding
         is_atom &= repeats > 5 * np.sort(repeats[is_atom])[-MAX_LEVELS]
+    if base and not (heaps or period) and (verdict := zeros_are_atom(cells, base)) is not None:
+        is_atom[np.abs(x) < base.step / 2] = verdict
     # On a grid, the density has its own share of the value.
     taken[suspects[is_atom]] = (repeats - background.round())[is_atom]
     return taken
