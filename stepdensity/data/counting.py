@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from stepdensity.data import untied
 from stepdensity.data.buckets import Buckets, is_binned
 from stepdensity.data.histogram import Histogram
 from stepdensity.data.options import Options
-from stepdensity.data.values import as_column, floats, name_of
+from stepdensity.data.values import as_column, floats, holds_plain_floats, name_of
 from stepdensity.models.arrays import Floats
 
 if TYPE_CHECKING:
@@ -88,21 +89,12 @@ class Tally:
                     f"{what} must have one entry for each of the {size:,} values; "
                     f"got {column.shape[0]:,}"
                 )
-        result, block = self, _BLOCK if len(columns) == 1 else _WEIGHTED_BLOCK
-
-        def count(start: int) -> Tally:
-            parts = {key: floats(c, key, start, start + block) for key, c in columns.items()}
-            return result._count(**parts) if len(parts) == 1 else result._count_weighted(**parts)
-
-        threads = min(_MAX_THREADS, os.cpu_count() or 1)
-        pending: deque[Future[Tally]] = deque()
-        with ThreadPoolExecutor(threads) as pool:
-            for start in range(0, size, block):
-                pending.append(pool.submit(count, start))
-                if len(pending) > threads:  # a few at a time, to bound the memory
-                    result = result.merged(pending.popleft().result())
-        for future in pending:
-            result = result.merged(future.result())
+        if len(columns) > 1 or self.options.period or not holds_plain_floats(columns["x"]):
+            return self._with_blocks(columns)
+        result = self
+        for start in range(0, size, untied.MAX_VALUES):
+            x = floats(columns["x"], "x", start, start + untied.MAX_VALUES)
+            result = result._with_untied(x) or result._with_blocks({"x": x})
         return result
 
     def merged(self, other: "Tally") -> Self:
@@ -144,6 +136,35 @@ class Tally:
             buckets=Buckets(*(dataset[f"bucket_{key}"].values for key in Buckets._fields)),
             **facts,
         )
+
+    def _with_untied(self, x: Floats) -> Self | None:
+        if x.size < untied.MIN_VALUES:
+            return None
+        cells = untied.count_untied(x, self.options.breaks, self.histogram.shift)
+        if cells is None:
+            return None
+        ends = np.array([cells.lower.min(), cells.upper.max()])
+        if self._first_outside(ends) is not None:
+            return None
+        return self.merged(Tally(histogram=cells, missing=x.size - int(cells.counts.sum())))
+
+    def _with_blocks(self, columns: dict[str, Any]) -> Self:
+        result, block = self, _BLOCK if len(columns) == 1 else _WEIGHTED_BLOCK
+
+        def count(start: int) -> Tally:
+            parts = {key: floats(c, key, start, start + block) for key, c in columns.items()}
+            return result._count(**parts) if len(parts) == 1 else result._count_weighted(**parts)
+
+        threads = min(_MAX_THREADS, os.cpu_count() or 1)
+        pending: deque[Future[Tally]] = deque()
+        with ThreadPoolExecutor(threads) as pool:
+            for start in range(0, columns["x"].shape[0], block):
+                pending.append(pool.submit(count, start))
+                if len(pending) > threads:  # a few at a time, to bound the memory
+                    result = result.merged(pending.popleft().result())
+        for future in pending:
+            result = result.merged(future.result())
+        return result
 
     def _count(self, x: Floats) -> "Tally":
         # Sorting leaves every special value in a known place, so none needs a pass of its own.

@@ -28,7 +28,8 @@ class Histogram(NamedTuple):
         How many values each cell holds, and their total weight.
     values, repeats : shape (cells,)
         The commonest value in each cell and its count, which keep atoms and heaps. Copies are
-        missed only in a block where the value does not fill half of its cell.
+        missed only in a block where the value does not fill half of its cell, or is too
+        rare to be tied in the sample that `count_untied` takes.
     shift : int
     """
 

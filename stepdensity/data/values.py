@@ -53,6 +53,12 @@ def as_column(x: Any, what: str) -> Any:
     return x
 
 
+def holds_plain_floats(column: Any) -> bool:
+    """Say whether `floats` returns slices of a column without copying them."""
+    plain = type(column) in (np.ndarray, np.memmap) or hasattr(column, "iloc")
+    return plain and str(getattr(column, "dtype", "")) == "float64"
+
+
 def floats(column: Any, what: str, start: int = 0, stop: int | None = None) -> Floats:
     """Return a slice of a column as floats. The result may be the user's own memory."""
     part = getattr(column, "iloc", column)[start:stop]
