@@ -4,7 +4,8 @@ import csv
 import lzma
 import shutil
 import sys
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -74,7 +75,8 @@ def tally_file(
                 chosen = {"x": _only_numeric_column(table, set(chosen.values())), **chosen}
             name = table.names[chosen["x"]]
             empty = Tally(options or Options(), None if name == str(chosen["x"] + 1) else name)
-            return Counted(_count(table, chosen, empty), table.remarks)
+            tallies = _count(table, chosen, empty)
+            return Counted(tallies, table.remarks + _lookalikes(tallies))
     except (pa.ArrowException, OSError, EOFError, csv.Error, lzma.LZMAError) as error:
         raise ValueError(f"cannot be read: {getattr(error, 'strerror', '') or error}") from error
 
@@ -172,4 +174,18 @@ def _groups(labels: pa.Array | None) -> Iterator[tuple[str | None, slice | np.nd
     codes = encoded.indices.to_numpy()
     order, stops = np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))
     for label, start, stop in zip(encoded.dictionary, np.append(0, stops), stops, strict=False):
-        yield label.as_py() or NO_LABEL, order[start:stop]
+        yield unicodedata.normalize("NFC", label.as_py()) or NO_LABEL, order[start:stop]
+
+
+def _lookalikes(labels: Iterable[str | None]) -> list[str]:
+    """Point out labels that may be one group typed in several ways. Only the user can tell."""
+    spellings: dict[str, list[str]] = {}
+    for label in filter(None, labels):
+        plain = "".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+        spellings.setdefault(plain, []).append(label)
+    return [
+        f"The labels {_listed(alike)} look alike, but are separate groups. "
+        "Spell them the same way if they are one."
+        for alike in spellings.values()
+        if len(alike) > 1
+    ][:_MAX_LISTED]

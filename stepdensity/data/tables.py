@@ -2,6 +2,7 @@
 
 import io
 import lzma
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -20,6 +21,7 @@ _HEAD_LINES = 1000
 _HEAD_CHARACTERS = 2**20
 _BLOCK_BYTES = 2**22
 _BATCH_ROWS = 2**20
+_TOTAL = re.compile(r"(?i)\W*(grand |sub)?(tota+l\w*|sum(me|a)?|gesamt\w*|all|overall)\b")
 
 type Batch = tuple[list[Floats], pa.Array | None]
 
@@ -113,6 +115,7 @@ class TextTable:
         if not self._layout.body:
             raise ValueError("there are no rows below the header")
         notations = [self._notation(j) for j in numbers]
+        total, last, last_row = 0.0, np.nan, []
         for batch in self._text_batches():
             columns = [self._floats(batch, *pair) for pair in zip(numbers, notations, strict=True)]
             filled = np.ones(batch.num_rows, bool)
@@ -121,10 +124,24 @@ class TextTable:
                 blank = r"^\s*$" if batch.num_columns > 1 else r"^\s+$"
                 rows = batch.take(gaps).columns
                 filled[gaps] = ~np.all([pc.match_substring_regex(c, blank) for c in rows], axis=0)
+            if (present := np.flatnonzero(~np.isnan(columns[0]))).size:
+                total, last = total + columns[0][present].sum(), columns[0][present[-1]]
+                last_row = [cells[present[-1]].as_py() for cells in batch.columns]
             text = None if labels is None else self._text(batch, labels).filter(filled)
             yield (
                 [c[filled] for c in columns],
                 None if text is None else pc.utf8_trim(text, PADDING),
+            )
+        if np.isclose(total - last, last, rtol=1e-3, atol=0):
+            self._refuse_total([cell.decode(errors="replace").strip(PADDING) for cell in last_row])
+
+    def _refuse_total(self, row: list[str]) -> None:
+        """Refuse a last row that holds the sum of the others, if it is labelled as one."""
+        if label := next(filter(_TOTAL.match, row), None):
+            place, _ = self._find(lambda cells: cells == row)
+            raise ValueError(
+                f"{place} is labelled {label[:40]!r} and holds the sum of the rows above it, "
+                "so it is not one of the values; remove it"
             )
 
     def _stream(self) -> Any:

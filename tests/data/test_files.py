@@ -152,6 +152,22 @@ def test_groups_frequencies_and_weights(count, monkeypatch):
         count(table, by="site", column="x")
 
 
+def test_labels_that_look_alike_are_joined_or_pointed_out(count):
+    counted = count("site,x\nS\u00fcd,1\nSu\u0308d,2\nA+,3\nA-,4\n", by="site")
+    assert (values(counted, "Süd"), counted.remarks) == ([1, 2], [])
+    counted = count("site,x\nNord,1\nNORD,2\nNord.,3\n", by="site")
+    assert len(counted.tallies) == 3
+    assert "'Nord', 'NORD', 'Nord.' look alike" in counted.remarks[0]
+
+
+def test_a_row_of_totals_is_not_a_value(count):
+    table = "item,x\na,1.5\nb,\nc,2\n"
+    with pytest.raises(ValueError, match=r"line 5 .* 'Total:' and holds the sum"):
+        count(table + "Total:,3.5\n,\n")
+    assert values(count(table + "d,3.5\n")) == [1.5, 2, 3.5]
+    assert values(count(table + "total,9\n")) == [1.5, 2, 9]
+
+
 def test_parquet(tmp_path):
     path = tmp_path / "data.parquet"
     table = {
