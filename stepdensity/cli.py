@@ -2,6 +2,7 @@
 
 import argparse
 import codecs
+import io
 import os
 import re
 import sys
@@ -24,6 +25,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(
         [re.sub(r"(?i)^(-inf\w*|-[\d.]+e[-+]?\d+)$", r" \1", w) for w in words]
     )
+
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale lacks is no error
+        sys.stdout.reconfigure(errors="backslashreplace")
 
     from stepdensity import commands  # after the arguments, so that --help is quick
 

@@ -69,7 +69,7 @@ def test_the_readmes_command(scratch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", filter(python_in, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(python_in, PAGES)), ids=lambda page: page.name)
 def test_python_examples_run(page, scratch, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "Agg")
     (scratch / "example.py").write_text(python_in(page))

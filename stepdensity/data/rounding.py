@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from stepdensity.data.histogram import Histogram
 from stepdensity.models.arrays import Floats
@@ -10,6 +11,7 @@ from stepdensity.models.arrays import Floats
 _MIN_TIED_SHARE = 0.05  # with fewer ties than this, rounding is too fine to matter
 _MAX_STRAY_SHARE = 0.01
 _MANY_TIES = 5
+_NEIGHBOURHOOD = 9
 _FEW_LEVELS = 12
 _MAX_VARIANTS = 64
 
@@ -135,10 +137,10 @@ def spread_ties(cells: Histogram, step: float) -> tuple[Floats, Floats] | None:
     lone = (cells.repeats >= _MANY_TIES) & (cells.lower == cells.upper) & (nearest > 1.5 * step)
     if cells.counts[lone].sum() < cells.counts.sum() / 2:
         return None
-    usual = np.median(gaps)
+    usual = median_filter(np.maximum(left, right), _NEIGHBOURHOOD, mode="nearest")
     # Not across a real gap in the data, and not so narrow that two close values make a spike.
-    reach = np.where(cells.repeats >= _MANY_TIES, nearest.clip(usual, 10 * usual), usual)
-    below, above = (np.clip(side / 2, usual / 2, reach) for side in (left, right))
+    reach = np.where(cells.repeats >= _MANY_TIES, 5 * usual, usual)
+    below, above = (np.clip(side / 2, usual / 4, reach) for side in (left, right))
     return cells.lower - below, cells.upper + above
 
 

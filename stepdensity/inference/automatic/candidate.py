@@ -8,9 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import block_diag, solve_triangular
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 
 from stepdensity.inference.automatic.family import LEVEL_VARIANCE
+from stepdensity.inference.automatic.partition import Partition
 from stepdensity.inference.automatic.search import Scored
 from stepdensity.models import Candidate, Counts, SimpleRandomDensity
 from stepdensity.models.arrays import Floats
@@ -21,8 +22,9 @@ _WAVE_RATIO = 0.07  # typically, at n = 100
 _WAVE_SD = 1.6
 _WAVE_DECAY = 0.45
 _UNFITTED_WAVES = 12  # a family typically takes up the rest
-_CALM_SCALE = 0.75
-_WARY_SCALE = 2.6
+_CALM_SCALE = 0.7
+_WARY_SCALE = 4.2
+_WARY_TAIL_NATS = 1.6
 _TAIL_COUNTS = (2, 14)
 _TAIL_VARIANCE = 2.0
 _WIDEST_SD = 1.8  # of a log-height, a posteriori
@@ -34,7 +36,7 @@ def candidate(
     g: Floats,
     share: float,
     *,
-    edges: Floats,
+    partition: Partition,
     counts: Counts,
     in_gaps: Floats,
     periodic: bool,
@@ -42,32 +44,51 @@ def candidate(
 ) -> Candidate:
     """Return `family` at the roughness `g`, weighted to take `share` of the posterior.
 
-    A `wary` candidate has much larger waves. With a small share, it widens the simultaneous band
-    and hardly the pointwise one.
+    A `wary` candidate has much larger waves and heavier tails. With a small share, it widens the
+    simultaneous band and the outer limits of extreme quantiles, and hardly anything else.
     """
     (latent, _), near = family.tuned.roughness.family.given(g), family.tuned.mode
-    padded = replace(counts, in_bins=counts.in_bins + in_gaps)
     masses, n = np.exp(near.log_masses), max(counts.n, 100)
     below = np.cumsum(masses) - masses / 2
     # The outermost few values, and few dozen, may be more or fewer than the family says.
     beyond = n * np.stack([below, 1 - below], axis=1).clip(0)
-    tails = [np.exp(-beyond / count) * np.sqrt(_TAIL_VARIANCE / count) for count in _TAIL_COUNTS]
-    latent, start = _with_columns(latent, near, np.hstack(tails) * (not periodic))
+    dying = _dying(masses, partition, beyond) & (not periodic)
+    tails = [
+        dying * np.exp(-beyond / count) * np.sqrt(_TAIL_VARIANCE / count) for count in _TAIL_COUNTS
+    ]
+    padded = replace(counts, in_bins=counts.in_bins + in_gaps)
+    latent, start = _with_columns(latent, near, np.hstack(tails))
     mode = climb(latent, padded, start, tolerance=1e-6)
 
     # Waves widen the bands. They are added without climbing, so the estimate does not ripple.
-    masses, log_heights = np.exp(mode.log_masses), mode.log_masses - latent.log_widths
-    residuals = counts.expected(masses) - counts.n * masses
-    waves = _waves(below, residuals, n, periodic)
+    waves = _waves(below, _residuals(counts, np.exp(mode.log_masses)), n, periodic)
     latent, start = _with_columns(latent, mode, waves * (_WARY_SCALE if wary else _CALM_SCALE))
     factor = _low_rank_factor(latent, climb(latent, padded, start, tolerance=np.inf))
 
-    # The m that leaves the mode where it is. By Theorem 3.2 it takes in the padding too.
+    log_masses = mode.log_masses
+    if wary:
+        log_masses = log_softmax(log_masses + _WARY_TAIL_NATS * np.exp(-beyond / 2.5) @ dying)
+    log_heights, residuals = log_masses - latent.log_widths, _residuals(counts, np.exp(log_masses))
+    # The m that puts the mode there. By Theorem 3.2 it takes in the padding too.
     mean = log_heights - factor @ (residuals @ factor)
-    density = SimpleRandomDensity(edges, mean, factor=factor, level_variance=LEVEL_VARIANCE)
+    density = SimpleRandomDensity(
+        partition.edges, mean, factor=factor, level_variance=LEVEL_VARIANCE
+    )
     # The share already counts the evidence, which sampling would count again.
     log_weight = np.log(share) - find_mode(density, counts, log_heights).log_integral
     return Candidate(density, log_weight, family.label, family.tuned.log_evidence, log_heights)
+
+
+def _residuals(counts: Counts, masses: Floats) -> Floats:
+    return counts.expected(masses) - counts.n * masses
+
+
+def _dying(masses: Floats, partition: Partition, beyond: Floats) -> np.ndarray:
+    """Say of each end whether the density dies away there, or holds its level to the last."""
+    log_widths = partition.log_widths
+    heights = partition.extend((masses / np.exp(log_widths - log_widths.min()))[partition.core])
+    outer, inner = (masses[:, None] * np.exp(-beyond / count) + 1e-300 for count in (1, 10))
+    return heights @ outer / outer.sum(axis=0) < 0.5 * heights @ inner / inner.sum(axis=0)
 
 
 def _waves(below: Floats, residuals: Floats, n: float, periodic: bool) -> Floats:

@@ -52,12 +52,25 @@ def score_families(
         *(search.textbook(axis, name) for axis in axes for name in axis.textbook),
         *(scored for axis in axes if axis.mixes for scored in search.mixtures(axis)),
     ]
-    # Detail finer than overlapping cells cannot be seen, so is not looked for.
-    blurred = counts.in_cells[~counts.separate_cells()].sum() > 0.05 * counts.n
-    if knots < k - 1 and not blurred and search.misfits():
+    if knots < k - 1 and search.misfits():
         fine = [search.spline(axes[0], order, _FINE_KNOTS, ", in detail") for order in (2, 1)]
         families += [*fine, *map(search.varying, fine)]
     return families
+
+
+def untangled(
+    observations: Observations, order: OrderStatistics, partition: Partition, counts: Counts
+) -> Counts:
+    """Share out overlapping cells by a very smooth density.
+
+    A flexible one would pile their mass into spikes where they overlap.
+    """
+    if counts.separate_cells().all():
+        return counts
+    search = _Search(partition, counts)
+    for axis in working_axes(observations, order, partition, search.masses):
+        search.spline(axis, axis.orders[0], _KNOTS[0])
+    return counts.untangled(search.best_masses)
 
 
 class _Search:
