@@ -65,14 +65,20 @@ def score_sample(suite: str, density: str, n: int, replicate: int) -> list[dict]
     grid, rows = truth.grid[0], []
     for name in ESTIMATORS:
         estimated, seconds = run(name, x, truth.bounds)
-        row = dict(suite=suite, density=density, n=n, replicate=replicate, estimator=name)
+        row = {
+            "suite": suite,
+            "density": density,
+            "n": n,
+            "replicate": replicate,
+            "estimator": name,
+        }
         if estimated:
-            row |= dict(seconds=seconds, ise=squared_error(truth, estimated.pdf(grid)))
+            row |= {"seconds": seconds, "ise": squared_error(truth, estimated.pdf(grid))}
         if estimated and estimated.band:
             row["coverage"], row["interval"] = band_scores(truth, *estimated.band(grid))
         if estimated and estimated.fit:
             attrs = estimated.fit.idata.attrs
-            row |= dict(ess=attrs["min_ess"], nuts=attrs["method"] == "nuts")
+            row |= {"ess": attrs["min_ess"], "nuts": attrs["method"] == "nuts"}
             row["whole"] = holds_whole(estimated, truth) if truth.continuous else np.nan
         rows.append(row)
     return rows

@@ -23,7 +23,8 @@ edges = np.linspace(0, 1, 101)
 precision = np.linalg.inv({covariance})
 with pm.Model():
     log_heights = pt.log(100 * pm.Dirichlet("masses", np.ones(100)))
-    pm.Potential("prior", -(log_heights - 1) @ precision @ (log_heights - 1) / 2 - log_heights.sum())
+    gap = log_heights - 1
+    pm.Potential("prior", -gap @ precision @ gap / 2 - log_heights.sum())
     pm.Potential("likelihood", counts @ log_heights)
     idata = pm.sample(nuts_sampler="nutpie", chains=4, random_seed=0, progressbar=False)
 az.rhat(idata), az.ess(idata)

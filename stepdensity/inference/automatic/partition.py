@@ -96,7 +96,7 @@ def _tail_bins(
 
 def _core_edges(order: OrderStatistics, start: float, stop: float, step: float) -> Floats:
     """Walk from `start` to `stop` in bins no wider than any nearby stretch of data asks for."""
-    resolution = _RESOLUTION * (np.clip(order.n, 100, 1e8) / 100) ** (1 / 7)
+    resolution = _RESOLUTION * (np.clip(order.n, 100, 3e6) / 100) ** (1 / 7)
     widest = (stop - start) / (0.8 * resolution)
     finest = max(0.8 * step, 1e-60 * widest)
     for coarsening in 1.25 ** np.arange(12):  # until the bins are few enough
