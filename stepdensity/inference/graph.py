@@ -48,6 +48,7 @@ def compile_for_nutpie(whitened: Whitened) -> Any:
     def make_log_density() -> Callable[[Floats], tuple[Floats, Floats]]:
         # nutpie calls this in its worker thread. Without a lasting claim, Python would build and
         # destroy that thread's state on every gradient, which costs as much as the gradient.
+        # The claim is never released, so about 8 kB stays allocated for each run.
         ctypes.pythonapi.PyGILState_Ensure()
         return lambda point: compiled(point, *arrays)
 

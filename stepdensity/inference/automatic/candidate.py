@@ -22,7 +22,7 @@ _WAVE_RATIO = 0.07  # typically, at n = 100
 _WAVE_SD = 1.6
 _WAVE_DECAY = 0.45
 _UNFITTED_WAVES = 12  # a family typically takes up the rest
-_CALM_SCALE = 0.7
+_CALM_SCALE = 0.7  # of the waves
 _WARY_SCALE = 4.2
 _WARY_TAIL_NATS = 1.6
 _TAIL_COUNTS = (2, 14)
@@ -106,10 +106,8 @@ def _waves(below: Floats, residuals: Floats, n: float, periodic: bool) -> Floats
 def _with_columns(latent: Latent, mode: Mode, columns: Floats) -> tuple[Latent, Floats]:
     """Add columns with standard normal coefficients, and extend the mode's by zeros."""
     added = columns.shape[1]
-    basis, precision = (
-        np.hstack([latent.basis, columns]),
-        block_diag(latent.precision, np.eye(added)),
-    )
+    basis = np.hstack([latent.basis, columns])
+    precision = block_diag(latent.precision, np.eye(added))
     return replace(latent, basis=basis, precision=precision), np.pad(mode.coefficients, (0, added))
 
 
