@@ -244,4 +244,4 @@ class Slice:
 
 
 def _entropy(gaussian: Gaussian) -> float:
-    return float(np.log(np.diag(gaussian.factor) * np.sqrt(2 * np.pi * np.e)).sum())
+    return float(np.log(np.diag(gaussian.factor) * np.sqrt(2 * np.pi * np.exp(1))).sum())

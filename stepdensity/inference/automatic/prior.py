@@ -63,7 +63,7 @@ def automatic_prior(observations: Observations) -> tuple[list[Candidate], Counts
         for family, share, count in zip(families, shares, seats, strict=True)
         for g in family.tuned.plausible(count)
     ]
-    return [*candidates, build(best, *best.tuned.plausible(1), _WARY_SHARE, wary=True)], counts
+    return [*candidates, build(best, best.tuned.plausible(1)[0], _WARY_SHARE, wary=True)], counts
 
 
 def _gap_counts(counts: Counts, edges: Floats, order: OrderStatistics) -> Floats:
