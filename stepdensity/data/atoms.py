@@ -38,12 +38,13 @@ def stated_atoms(cells: Histogram, atoms: tuple[float, ...]) -> tuple[Floats, np
 
 
 def find_atoms(
-    cells: Histogram, base: Grid | None, heaps: list[Grid], period: float | None
+    cells: Histogram, base: Grid | None, heaps: list[Grid], period: float | None, *, bounded: bool
 ) -> Floats:
     """Return how many copies of each cell's commonest value belong to an atom.
 
     A value is compared with the ties near it, and with its neighbours on each of the grids that
-    it is on, so that neither rounding nor heaping makes atoms.
+    it is on, so that neither rounding nor heaping makes atoms. Zero has a rule of its own,
+    unless the user has `bounded` the data: then the answer must move with the bounds.
     """
     taken = np.zeros(cells.values.size)
     suspects = np.flatnonzero(cells.repeats >= _MIN_REPEATS)
@@ -77,7 +78,8 @@ def find_atoms(
     )
     if is_atom.sum() > MAX_LEVELS:  # so many spikes are a kind of rounding
         is_atom &= repeats > 5 * np.sort(repeats[is_atom])[-MAX_LEVELS]
-    if base and not (heaps or period) and (verdict := zeros_are_atom(cells, base)) is not None:
+    plain = not (heaps or period or bounded)
+    if base and plain and (verdict := zeros_are_atom(cells, base)) is not None:
         is_atom[np.abs(x) < base.step / 2] = verdict
     # On a grid, the density has its own share of the value.
     taken[suspects[is_atom]] = (repeats - background.round())[is_atom]

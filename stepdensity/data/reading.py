@@ -142,7 +142,9 @@ class _Reader:
             taken = np.zeros(cells.counts.size)
             if options.atoms is None:
                 discrete = not options.resolution and is_discrete(cells, self.grid)
-                spikes = find_atoms(cells, self.grid, self.heaps, options.period)
+                spikes = find_atoms(
+                    cells, self.grid, self.heaps, options.period, bounded=bool(options.bounds)
+                )
                 taken = cells.repeats if discrete else spikes
             if np.count_nonzero(cells.counts - taken) == 1:  # one value cannot show a density
                 taken = cells.counts
