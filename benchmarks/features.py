@@ -91,7 +91,7 @@ def as_processes(folder: Path) -> dict[str, float]:
         "the README's command": command(*faithful, "--plot", folder / "fit.png"),
         **{
             f"a plain PyMC script on the same data, with {name}": process(
-                "-c", PLAIN_SCRIPT.format(path=str(FAITHFUL), covariance=covariance), runs=1
+                "-c", PLAIN_SCRIPT.format(path=str(FAITHFUL), covariance=covariance)
             )
             for name, covariance in PLAIN_PRIORS.items()
         },
