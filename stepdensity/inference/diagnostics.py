@@ -44,6 +44,11 @@ class Diagnostics:
         ess = _flatten(self.ess)
         return float(self.chains * self.draws if np.isnan(ess).all() else np.nanmin(ess))
 
+    @property
+    def attrs(self) -> dict[str, float]:
+        """The headline figures, as a run's attributes hold them."""
+        return {"max_rhat": self.max_rhat, "min_ess": self.min_ess, "divergences": self.divergences}
+
     def problems(self, *, min_ess: float | None = None) -> list[str]:
         """Say what is wrong with the run, if anything.
 

@@ -48,12 +48,7 @@ def run_metropolis(
         }
         idata = finish(xr.DataTree.from_dict(groups))
         diagnostics = diagnose(idata)
-        idata.attrs.update(
-            method="metropolis",
-            max_rhat=diagnostics.max_rhat,
-            min_ess=diagnostics.min_ess,
-            divergences=0,
-        )
+        idata.attrs.update(method="metropolis", **diagnostics.attrs)
         problems = diagnostics.problems()
         if not (check and problems):
             return idata

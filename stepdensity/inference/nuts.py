@@ -80,12 +80,7 @@ def run_nuts(
             raise
         idata = finish(_thinned(raw, thin))
         diagnostics = diagnose(idata, var_names)
-        idata.attrs.update(
-            method="nuts",
-            max_rhat=diagnostics.max_rhat,
-            min_ess=diagnostics.min_ess,
-            divergences=diagnostics.divergences,
-        )
+        idata.attrs.update(method="nuts", **diagnostics.attrs)
         problems = diagnostics.problems(min_ess=None if thin == _THINNING[-1] else min_ess)
         if not (check and problems):
             return idata

@@ -81,8 +81,8 @@ class _Search:
         rough = counts.expected(np.exp(partition.log_widths + partition.decay))
         on_core = rough[partition.core] + 1e-3
         self.masses = on_core / on_core.sum()
-        self.rough = rough + 0.3 * (partition.decay == 0) + 1e-6 * np.exp(partition.decay)
-        self.best_masses, self.best_evidence = self.rough / self.rough.sum(), -np.inf
+        rough = rough + 0.3 * (partition.decay == 0) + 1e-6 * np.exp(partition.decay)
+        self.best_masses, self.best_evidence = rough / rough.sum(), -np.inf
 
     def misfits(self) -> bool:
         """Say whether the counts stray from the best density by more than chance allows."""
