@@ -34,18 +34,12 @@ def find_modes(distribution: Distribution, n: float) -> list[Mode]:
     edges, mean = distribution.edges, distribution.mean_heights / distribution.share
     min_mass = float(np.clip(5 / max(n, 1), 0.001, 0.02))
 
-    def peaks(heights: Floats, mass: float = min_mass) -> np.ndarray:
-        start = int(heights.argmin()) if distribution.periodic else 0
-        heights, widths = np.roll(heights, -start), np.roll(np.diff(edges), -start)
-        found = _prominent_peaks(heights, widths, mass)
-        return np.sort((found + start) % heights.size)
-
-    tops = peaks(mean, min_mass / 4)  # averaging flattens a small peak whose place is uncertain
-    basins = _basins(mean, tops, distribution.periodic)
+    # Averaging flattens a small peak whose place is uncertain.
+    tops = np.sort(_prominent_peaks(distribution, mean[None], min_mass / 4)[1])
     draws = distribution.height_draws[:: max(1, len(distribution.height_draws) // _DRAWS)]
+    rows, bins = _prominent_peaks(distribution, draws / distribution.share, min_mass)
     seen = np.zeros((len(draws), tops.size), dtype=bool)
-    for row, heights in zip(seen, draws, strict=True):
-        row[basins[peaks(heights / distribution.share)]] = True
+    seen[rows, _basins(mean, tops, distribution.periodic)[bins]] = True
     low, high = distribution.known  # the data say nothing of the shape inside an open bucket
     return [
         Mode(_summit(distribution, top), float(probability))
@@ -54,22 +48,40 @@ def find_modes(distribution: Distribution, n: float) -> list[Mode]:
     ]
 
 
-def _prominent_peaks(heights: Floats, widths: Floats, mass: float) -> np.ndarray:
-    """Return the peaks that stand above their saddle by a share `MIN_DIP`, with `mass` above it.
+def _prominent_peaks(
+    distribution: Distribution, heights: Floats, mass: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the row and the bin of each prominent peak in rows of `heights`.
 
-    The first condition leaves out ripples on a plateau, and the second those in the tails.
+    It must stand above its saddle by a share `MIN_DIP`, which leaves out ripples on a plateau,
+    and have `mass` above the saddle, which leaves out those in the tails.
     """
-    from scipy.signal import find_peaks  # slow to import
+    from scipy.signal import peak_prominences, peak_widths  # slow to import
 
-    # A slight tilt breaks ties; the zeros let a peak lie at an end of the support.
-    padded = np.concatenate([[0], heights * np.linspace(1, 1 + 1e-12, heights.size), [0]])
-    tops, shape = find_peaks(padded, prominence=MIN_DIP * padded, width=0, rel_height=1 - 1e-9)
-    first, stop = shape["left_ips"].astype(int), np.ceil(shape["right_ips"]).astype(int) - 1
-    excess = [
-        (heights[a:b] - saddle) @ widths[a:b]
-        for a, b, saddle in zip(first, stop, shape["width_heights"], strict=True)
-    ]
-    return tops[(np.array(excess) >= mass) | (padded[tops] == padded.max())] - 1
+    edges, k = distribution.edges, heights.shape[1]
+    starts = np.zeros(len(heights), dtype=int)
+    masses = heights * np.diff(edges)
+    if distribution.periodic:  # cut each circle open at its lowest bin
+        starts, edges = heights.argmin(axis=1), np.append(edges, edges[1:] + np.ptp(edges))
+        turned = np.arange(len(heights))[:, None], (starts[:, None] + np.arange(k)) % k
+        heights, masses = heights[turned], masses[turned]
+    # The rows are searched as one line. A slight tilt breaks ties, zeros let a peak lie at an end
+    # of the support, and an infinite wall keeps each row from the next.
+    padded = np.pad(heights * np.linspace(1, 1 + 1e-12, k), [(0, 0), (1, 2)])
+    highest = padded.max(axis=1)
+    padded[:, -1] = np.inf
+    middle, line = padded[:, 1:-2], padded.ravel()
+    rows, bins = np.nonzero((middle > padded[:, :-3]) & (middle > padded[:, 2:-1]))
+    origins = rows * (k + 3)
+    tops = origins + bins + 1
+    shape = peak_prominences(line, tops)
+    _, saddles, left, right = peak_widths(line, tops, 1 - 1e-9, shape)
+    first, stop = left.astype(int) - origins, np.ceil(right).astype(int) - 1 - origins
+    below = np.pad(masses.cumsum(axis=1), [(0, 0), (1, 0)])
+    widths = edges[starts[rows] + stop] - edges[starts[rows] + first]
+    excess = below[rows, stop] - below[rows, first] - saddles * widths
+    kept = (shape[0] >= MIN_DIP * line[tops]) & ((excess >= mass) | (line[tops] == highest[rows]))
+    return rows[kept], (bins + starts[rows])[kept] % k
 
 
 def _basins(heights: Floats, tops: np.ndarray, periodic: bool) -> np.ndarray:
