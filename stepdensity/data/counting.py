@@ -114,8 +114,9 @@ class Tally:
         import xarray as xr
 
         cells = self.histogram._asdict()
+        options = asdict(self.options).items()  # version 0.1.0 does not know `missing`
         facts = {
-            "options": asdict(self.options),
+            "options": {key: value for key, value in options if value or key != "missing"},
             "name": self.name,
             "missing": self.missing,
             "weight_norm": self.weight_norm,
@@ -138,7 +139,7 @@ class Tally:
         )
 
     def _with_untied(self, x: Floats) -> Self | None:
-        if x.size < untied.MIN_VALUES:
+        if x.size < untied.MIN_VALUES or self.options.missing:
             return None
         cells = untied.count_untied(x, self.options.breaks, self.histogram.shift)
         if cells is None:
@@ -153,6 +154,7 @@ class Tally:
 
         def count(start: int) -> Tally:
             parts = {key: floats(c, key, start, start + block) for key, c in columns.items()}
+            parts["x"] = self.options.blanked(parts["x"])
             return result._count(**parts) if len(parts) == 1 else result._count_weighted(**parts)
 
         threads = min(_MAX_THREADS, os.cpu_count() or 1)

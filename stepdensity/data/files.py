@@ -18,14 +18,14 @@ import pyarrow as pa
 from stepdensity.data.counting import Tally
 from stepdensity.data.layout import same_name
 from stepdensity.data.options import Options
-from stepdensity.data.tables import Batch, ParquetTable, Table, TextTable
+from stepdensity.data.tables import Batch, ParquetTable, Table, TextTable, listed
 from stepdensity.models.arrays import Floats
 
 MAX_GROUPS = 1000
 NO_LABEL = "(missing)"
 
 _ROWS_AT_ONCE = 2**21
-_MAX_LISTED = 20
+_MAX_REMARKS = 20
 
 
 class Counted(NamedTuple):
@@ -70,9 +70,7 @@ def tally_file(
                 table = TextTable(
                     file, wanted, delimiter=delimiter, decimal=decimal, encoding=encoding
                 )
-            chosen = {role: _find_column(table, name) for role, name in asked.items()}
-            if column is None:
-                chosen = {"x": _only_numeric_column(table, set(chosen.values())), **chosen}
+            chosen = _choose_columns(table, asked)
             name = table.names[chosen["x"]]
             empty = Tally(options or Options(), None if name == str(chosen["x"] + 1) else name)
             tallies = _count(table, chosen, empty)
@@ -99,6 +97,16 @@ def _is_parquet(path: Path) -> bool:
         return file.read(5) == b"PAR1\x15" or path.suffix.lower() == ".parquet"
 
 
+def _choose_columns(table: Table, asked: dict[str, str]) -> dict[str, int]:
+    try:
+        chosen = {role: _find_column(table, name) for role, name in asked.items()}
+        if "x" in chosen:
+            return chosen
+        return {"x": _only_numeric_column(table, set(chosen.values())), **chosen}
+    except ValueError as error:  # how the header was read may be the cause
+        raise ValueError(". ".join([str(error), *table.remarks[:1]])) from None
+
+
 def _find_column(table: Table, name: str) -> int:
     exact = [j for j, other in enumerate(table.names) if other == name]
     found = exact or [j for j, other in enumerate(table.names) if same_name(other, name)]
@@ -111,7 +119,7 @@ def _find_column(table: Table, name: str) -> int:
         return found[0]
     if name.isdecimal() and 1 <= int(name) <= len(table.names):
         return int(name) - 1
-    raise ValueError(f"there is no column {name!r}; the columns are {_listed(table.names)}")
+    raise ValueError(f"there is no column {name!r}; the columns are {listed(table.names)}")
 
 
 def _only_numeric_column(table: Table, used: set[int]) -> int:
@@ -120,20 +128,15 @@ def _only_numeric_column(table: Table, used: set[int]) -> int:
     if len(numeric) == 1:
         return numeric[0]
     if set(numeric) & set(table.numeric):
-        names = _listed([table.names[j] for j in numeric])
+        names = listed([table.names[j] for j in numeric])
         hint = "; or, if the commas are decimal marks, give --decimal ','" * (names == "'1', '2'")
         raise ValueError(
             f"there are several numeric columns: {names}. Choose one with --column{hint}"
         )
     raise ValueError(
-        f"no column is left that holds numbers; the columns are {_listed(table.names)}. "
+        f"no column is left that holds numbers; the columns are {listed(table.names)}. "
         "Choose one with --column to see what is wrong with it"
     )
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MAX_LISTED:,} more" if len(names) > _MAX_LISTED else ""
-    return ", ".join(repr(name[:40]) for name in names[:_MAX_LISTED]) + more
 
 
 def _count(table: Table, chosen: dict[str, int], empty: Tally) -> dict[str | None, Tally]:
@@ -184,8 +187,8 @@ def _lookalikes(labels: Iterable[str | None]) -> list[str]:
         plain = "".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
         spellings.setdefault(plain, []).append(label)
     return [
-        f"The labels {_listed(alike)} look alike, but are separate groups. "
+        f"The labels {listed(alike)} look alike, but are separate groups. "
         "Spell them the same way if they are one."
         for alike in spellings.values()
         if len(alike) > 1
-    ][:_MAX_LISTED]
+    ][:_MAX_REMARKS]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from stepdensity.data.codes import looks_like_code
 from stepdensity.data.heaping import Level
 from stepdensity.data.histogram import Histogram
 from stepdensity.data.rounding import Grid
@@ -50,6 +51,19 @@ def atoms(counts: dict[float, float], total: float, *, alone: bool) -> str:
         return f"The data are all atoms (point masses), so there is no density: {_listed(parts)}."
     kind = "is an atom (point mass)" if len(counts) == 1 else "are atoms (point masses)"
     return f"There {kind} at {_listed(parts)}. The density describes the other values."
+
+
+def codes(values: list[float]) -> str:
+    """Point out the atoms that may stand for missing values, and say how to leave them out."""
+    if not values:
+        return ""
+    texts = [number(value) for value in sorted(values)]
+    are = "are likely" if all(map(looks_like_code, values)) else "may be"
+    return (
+        f"The values at {_listed(texts)} lie far from the rest, and {are} a missing-value "
+        "code. They count in the mean and the quantiles; to leave them out, give "
+        f"--missing {' '.join(texts)}, or missing=[{', '.join(texts)}] in Python."
+    )
 
 
 def support(low: float, high: float) -> str:

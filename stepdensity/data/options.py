@@ -16,7 +16,7 @@ class Options:
 
     Attributes
     ----------
-    bounds, period, resolution, atoms
+    bounds, period, resolution, atoms, missing
         As for `stepdensity.fit`.
     partition : tuple of float
         The edges of an explicit prior, on which counts must be exact.
@@ -27,6 +27,7 @@ class Options:
     resolution: float | None = None
     atoms: tuple[float, ...] | None = None
     partition: tuple[float, ...] = ()
+    missing: tuple[float, ...] = ()
 
     @classmethod
     def checked(
@@ -37,6 +38,7 @@ class Options:
         resolution: Any = None,
         atoms: Any = None,
         partition: Any = (),
+        missing: Any = None,
     ) -> Self:
         """Return the options, refusing any that make no sense alone or together."""
         bounds = None if bounds is None else _check_bounds(bounds)
@@ -51,7 +53,17 @@ class Options:
             None if resolution is None else float(resolution),
             None if atoms is None else _check_atoms(atoms, bounds),
             tuple(map(float, partition)),
+            () if missing is None else tuple(_distinct(missing, "missing").tolist()),
         )
+
+    def blanked(self, x: Floats) -> Floats:
+        """Return `x` with NaN in place of the `missing` codes."""
+        if not self.missing:
+            return x
+        # A code such as -999.9 or 1e20 is another number once it has been stored in 32 bits.
+        inexact = [c for c in self.missing if c % 1 or 2**53 < abs(c) < 3.4028235e38]
+        codes = [*self.missing, *np.array(inexact, np.float32).tolist()]
+        return np.where(np.isin(x, codes), np.nan, x)
 
     @cached_property
     def breaks(self) -> Floats:
@@ -93,11 +105,15 @@ def _check_circle(bounds: tuple[float, float], period: float) -> tuple[float, fl
     return bounds
 
 
+def _distinct(values: Any, name: str) -> Floats:
+    listed: Any = values if isinstance(values, Real | str) else list(values)
+    return np.unique(finite_array(listed, name)) + 0.0
+
+
 def _check_atoms(atoms: Any, bounds: tuple[float, float] | None) -> tuple[float, ...] | None:
     if isinstance(atoms, bool):
         return None if atoms else ()
-    listed: Any = atoms if isinstance(atoms, Real | str) else list(atoms)
-    values = np.unique(finite_array(listed, "atoms")) + 0.0
+    values = _distinct(atoms, "atoms")
     if values.size > MAX_BINS:
         raise ValueError(f"{values.size:,} atoms is over the limit of {MAX_BINS:,}; give fewer")
     low, high = bounds or (-np.inf, np.inf)

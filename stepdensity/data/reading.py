@@ -7,12 +7,14 @@ import numpy as np
 from stepdensity.data import notes, refusals
 from stepdensity.data.atoms import find_atoms, is_discrete, stated_atoms
 from stepdensity.data.buckets import Buckets
+from stepdensity.data.codes import find_codes, looks_like_code
 from stepdensity.data.counting import Tally
 from stepdensity.data.heaping import find_heaps, share_heaps
 from stepdensity.data.options import Options
 from stepdensity.data.rounding import Grid, find_grid, join_near_ties, spread_ties, stated_grid
 from stepdensity.data.support import infer_support
 from stepdensity.models import Observations
+from stepdensity.models.arrays import Floats
 
 _WHOLE_LINE = -np.inf, np.inf
 
@@ -73,6 +75,7 @@ class _Reader:
         self.options, self.buckets, self.cells = tally.options, tally.buckets, tally.histogram
         self.infer = infer
         self.atoms = dict.fromkeys(self.options.atoms or (), 0.0)
+        self.codes: list[float] = []
         self.grid: Grid | None = None
         self.heaps: list[Grid] = []
         self.notes = [notes.missing(tally.missing)]
@@ -90,10 +93,14 @@ class _Reader:
         total = self.cells.weights.sum() + self.buckets.counts.sum()
         self._take_stated_atoms()
         self._join_ends()
+        if self.infer and options.atoms is None and not (binned or options.period):
+            # First, so that the rest is read as it would be without them.
+            self.codes = [value for value in self._take(find_codes(self.cells)) if value]
         self._find_rounding()
         self._take_atoms()
         alone = not (self.cells.counts.size or binned)
         self.notes.append(notes.atoms(self.atoms, total, alone=alone))
+        self.notes.append(notes.codes([c for c in self.codes if not alone or looks_like_code(c)]))
         if alone:
             return None
         support = options.bounds or self._find_support()
@@ -148,13 +155,18 @@ class _Reader:
                 taken = cells.repeats if discrete else spikes
             if np.count_nonzero(cells.counts - taken) == 1:  # one value cannot show a density
                 taken = cells.counts
-            self.cells, weights = cells.without(taken)
-            found = zip(cells.values[taken > 0].tolist(), weights[taken > 0].tolist(), strict=True)
-            self.atoms.update(found)
+            self._take(taken)
         # Rounding that the user has ruled out was looked for only so as not to be taken for atoms.
         if options.resolution is not None:
             self.heaps = []
             self.grid = self.grid if options.resolution else None
+
+    def _take(self, taken: Floats) -> list[float]:
+        """Move copies of each cell's commonest value to atoms, and return those values."""
+        values = self.cells.values[taken > 0].tolist()
+        self.cells, weights = self.cells.without(taken)
+        self.atoms.update(zip(values, weights[taken > 0].tolist(), strict=True))
+        return values
 
     def _find_support(self) -> tuple[float, float]:
         cells, buckets = self.cells, self.buckets
@@ -167,7 +179,7 @@ class _Reader:
             return low, high
         if not self.infer:
             return _WHOLE_LINE
-        seen = [value for value, count in self.atoms.items() if count]
+        seen = [value for value, count in self.atoms.items() if count and value not in self.codes]
         support = infer_support(cells, seen, self.grid)
         self.notes.append(notes.support(*support))
         return support

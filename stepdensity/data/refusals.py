@@ -28,7 +28,8 @@ def check_seen(tally: Tally) -> None:
         outside = cells.counts[(cells.upper < low) | (cells.lower > high)].sum()
         raise ValueError(
             f"{count_of(outside, 'value lies', 'values lie')} outside {bounds}; the first is "
-            f"{tally.first_outside!r}. Widen the bounds, or remove those values"
+            f"{tally.first_outside!r}. Widen the bounds, or remove those values; "
+            "a code for a missing value can be named with --missing, or missing= in Python"
         )
     beyond = (buckets.counts > 0) & ((buckets.upper <= low) | (buckets.lower >= high))
     if tally.options.period:  # a bin may cross the join, but not go further

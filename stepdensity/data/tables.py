@@ -14,13 +14,21 @@ import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 from stepdensity.data.layout import find_layout, split_rows
-from stepdensity.data.numerals import PADDING, BadCellError, Notation, find_notation, is_number
+from stepdensity.data.numerals import (
+    PADDING,
+    BadCellError,
+    Notation,
+    find_notation,
+    is_number,
+    is_text,
+)
 from stepdensity.models.arrays import Floats
 
 _HEAD_LINES = 1000
 _HEAD_CHARACTERS = 2**20
 _BLOCK_BYTES = 2**22
 _BATCH_ROWS = 2**20
+_MAX_LISTED = 20
 _TOTAL = re.compile(r"(?i)\W*(grand |sub)?(tota+l\w*|sum(me|a)?|gesamt\w*|all|overall)\b")
 
 type Batch = tuple[list[Floats], pa.Array | None]
@@ -61,14 +69,14 @@ class ParquetTable:
             yield columns, batch[label[0]].cast(pa.string()) if label else None
             row += batch.num_rows
 
-    @staticmethod
-    def _floats(cells: pa.Array, name: str, first_row: int) -> Floats:
+    def _floats(self, cells: pa.Array, name: str, first_row: int) -> Floats:
         if pa.types.is_dictionary(cells.type):
             cells = cells.dictionary_decode()
         if "string" in str(cells.type) and not pa.types.is_nested(cells.type):
             try:
                 return Notation().parse(cells.cast(pa.string()))
             except BadCellError as error:
+                _refuse_text(self, name, cells.drop_null()[:_HEAD_LINES].to_pylist())
                 raise ValueError(
                     f"row {first_row + error.index + 1}, column {name!r}: "
                     f"{cells[error.index].as_py()[:60]!r} {error}"
@@ -107,6 +115,13 @@ class TextTable:
             head = self._head()
         self._layout = find_layout(head, wanted, delimiter, decimal)
         self.names, self.remarks = self._layout.names, self._layout.remarks
+        if "\ufffd" in "".join(head[: self._layout.skip]):
+            self.names = [str(j) if "\ufffd" in n else n for j, n in enumerate(self.names, 1)]
+            self.remarks.insert(
+                0,
+                f"The header is not all {encoding} text, so a name that cannot be read is replaced "
+                "by its position; give the file's --encoding, such as cp1252.",
+            )
         named = [j for j in self._layout.numeric if self.names[j]]  # not an index of rows
         self.numeric = named or self._layout.numeric
 
@@ -234,6 +249,7 @@ class TextTable:
         try:
             return notation.parse(text)
         except BadCellError as error:
+            _refuse_text(self, self.names[j], [row.cells[j] for row in self._layout.body])
             cell = text[error.index].as_py().strip(PADDING)
             place, _ = self._find(lambda cells: cells[j] == cell)
             raise ValueError(f"{place}, column {self.names[j]!r}: {cell[:60]!r} {error}") from None
@@ -246,6 +262,25 @@ class TextTable:
                 if matches(row.cells):
                     return f"line {row.line} (data row {i})", row.cells
         return "a row", [""] * len(self.names)
+
+
+def listed(names: list[str]) -> str:
+    """Quote the first of many names."""
+    more = f" and {len(names) - _MAX_LISTED:,} more" if len(names) > _MAX_LISTED else ""
+    return ", ".join(repr(name[:40]) for name in names[:_MAX_LISTED]) + more
+
+
+def _refuse_text(table: Table, name: str, head: list[str]) -> None:
+    """Refuse a whole column, and not one cell of it, if its first cells are all text."""
+    cells = [cell.strip(PADDING) for cell in head]
+    words = list(filter(is_text, cells))
+    if len(words) > 1 and not any(map(is_number, cells)):
+        numeric = listed([table.names[j] for j in table.numeric])
+        others = f"Choose a numeric column ({numeric}), or leave" if numeric else "Leave"
+        raise ValueError(
+            f"column {name!r} holds text, such as {words[0][:60]!r}, not numbers. {others} only "
+            "the numbers in its cells. To fit groups by their labels, use --by"
+        ) from None
 
 
 def _is_numeric(kind: pa.DataType) -> bool:

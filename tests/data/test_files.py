@@ -141,6 +141,26 @@ def test_a_column_must_be_there_once(count):
         count("x,x\n1,2\n", column="x")
 
 
+def test_a_header_in_another_encoding_is_never_garbled(count):
+    table = "Länge;n\n3,6;1\n1,8;2\n".encode("cp1252")
+    for column in None, "Länge":
+        with pytest.raises(ValueError, match=r"'1', 'n'.*--encoding, such as cp1252"):
+            count(table, column=column)
+    counted = count(table, column="1")
+    assert (values(counted), counted.tallies[None].name) == ([1.8, 3.6], None)
+    assert "--encoding" in counted.remarks[0]
+    counted = count(table, column="Länge", encoding="cp1252")
+    assert (counted.tallies[None].name, counted.remarks) == ("Länge", [])
+
+
+@pytest.mark.parametrize("options", [{"column": "site"}, {"column": "x", "weights": "site"}])
+def test_a_column_of_text_is_called_that(count, options):
+    table = pd.DataFrame({"site": [None, "north", "south"], "x": [1, 2, 3]})
+    for contents in table.to_csv(index=False), table.to_parquet():
+        with pytest.raises(ValueError, match=r"'site' holds text, such as 'north'.*\('x'\)"):
+            count(contents, **options)
+
+
 def test_groups_frequencies_and_weights(count, monkeypatch):
     table = "site,x,times\na,1,2\nb,2,1\n a ,3,1\n,4,1\n\n"
     counted = count(table, by="site", frequencies="times")
