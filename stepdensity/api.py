@@ -10,8 +10,8 @@ from stepdensity.data.buckets import is_binned
 from stepdensity.inference.pipeline import Prior
 from stepdensity.inference.sampling import Method, check_method
 from stepdensity.models.arrays import Seed
+from stepdensity.progress import progress
 from stepdensity.results import Fit
-from stepdensity.results.progress import progress
 
 type Bounds = tuple[float | None, float | None] | None
 
@@ -23,6 +23,7 @@ def fit(
     period: float | None = None,
     resolution: float | None = None,
     atoms: Iterable[float] | float | None = None,
+    missing: Iterable[float] | float | None = None,
     frequencies: Any = None,
     weights: Any = None,
     prior: Prior = None,
@@ -50,6 +51,8 @@ def fit(
         The step to which the values were rounded; 0 takes them as exact.
     atoms : sequence of float, optional
         The values that are point masses, in place of any that would be found; `[]` for none.
+    missing : float or sequence of float, optional
+        Codes for a missing value, such as -999. They are left out, and counted.
     frequencies : array_like, optional
         How many times each value was seen.
     weights : array_like, optional
@@ -92,6 +95,7 @@ def fit(
             period=period,
             resolution=resolution,
             atoms=atoms,
+            missing=missing,
             partition=getattr(prior, "edges", ()),
         )
         return Fit.from_tally(

@@ -3,16 +3,21 @@
 import argparse
 import codecs
 import io
-import os
+import math
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
 
-from stepdensity import __version__
+from stepdensity import __version__, commands
+from stepdensity.commands.process import collect_garbage_rarely
+from stepdensity.commands.terminal import tell
 
 _EXAMPLES = """examples:
   stepdensity fit faithful.csv --column eruptions --plot eruptions.png
   stepdensity fit latency.parquet --column ms --by region --json
+  stepdensity fit latency.csv --quantile 0.999 --above 500 --table curves.csv
   stepdensity fit visits.csv --column hour --period 24 --save hours.nc
   stepdensity show hours.nc --dashboard hours.html
 """
@@ -29,20 +34,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale lacks is no error
         sys.stdout.reconfigure(errors="backslashreplace")
 
-    from stepdensity import commands  # after the arguments, so that --help is quick
-
+    collect_garbage_rarely()
     try:
         (commands.fit if args.command == "fit" else commands.show)(args)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else error
-        commands.tell(f"stepdensity: error: {cause}")
+        tell(f"stepdensity: error: {cause}")
         return 1
     except (ValueError, TypeError) as error:
-        commands.tell(f"stepdensity: error: {error}")
+        tell(f"stepdensity: error: {error}")
         return 1
     except KeyboardInterrupt:
         return 130
@@ -57,8 +57,8 @@ def _parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"stepdensity {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True)
-    fit = commands.add_parser("fit", help="fit a column of a file, and print a summary")
+    verbs = parser.add_subparsers(dest="command", required=True)
+    fit = verbs.add_parser("fit", help="fit a column of a file, and print a summary")
     fit.add_argument(
         "file", metavar="FILE", help="CSV, TSV, Parquet or a list; - for standard input"
     )
@@ -69,11 +69,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--frequencies", metavar="NAME", help="how many times each value was seen")
     add("--weights", metavar="NAME", help="survey or importance weights, at any scale")
 
-    add = fit.add_argument_group("the data; all but the period are found if not given").add_argument
+    add = fit.add_argument_group(
+        "the data; bounds, rounding and atoms are found if not given"
+    ).add_argument
     add("--bounds", nargs=2, type=_bound, metavar=("LO", "HI"), help="-inf, inf or none if open")
     add("--period", type=float, metavar="P", help="for values on a circle, such as 24 for hours")
     add("--resolution", type=float, metavar="STEP", help="the rounding step; 0 for exact values")
     add("--atoms", nargs="*", type=float, metavar="X", help="the point masses; give no X for none")
+    add("--missing", **_several(_number, "X"), help="codes to leave out, such as -999")
 
     add = fit.add_argument_group("text files").add_argument
     add("--delimiter", type=_delimiter, metavar="C", help="one character, or 'tab'")
@@ -83,10 +86,11 @@ def _parser() -> argparse.ArgumentParser:
     add = fit.add_argument_group("sampling").add_argument
     methods = ["nuts", "laplace", "metropolis"]
     add("--method", choices=methods, default="nuts", help="default: nuts; laplace is quicker")
-    add("--seed", type=_seed, default=0, metavar="N", help="default: 0")
+    add("--seed", type=_whole, default=0, metavar="N", help="default: 0")
+    add("--jobs", type=_whole, default=0, metavar="N", help="cores for --by; default: automatic")
     _add_outputs(fit).add_argument("--save", metavar="NC", help="save the fit, as netCDF")
 
-    show = commands.add_parser("show", help="print the summary of a saved fit")
+    show = verbs.add_parser("show", help="print the summary of a saved fit")
     show.add_argument("file", metavar="NC", help="a file written by --save")
     show.set_defaults(save=None, by=None)
     _add_outputs(show)
@@ -97,10 +101,25 @@ def _add_outputs(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("output")
     add = group.add_argument
     add("--prob", type=_probability, default=0.95, metavar="P", help="of intervals; default: 0.95")
+    add("--quantile", **_several(_probability, "Q"), help="add quantiles, such as 0.999")
+    add("--above", **_several(_number, "X"), help="add the probability of a value above X")
+    add("--below", **_several(_number, "X"), help="add the probability of a value up to X")
     add("--json", action="store_true", help="print one JSON object in place of the table")
     add("--plot", metavar="PNG", help="draw the density and its band, as PNG, SVG or PDF")
+    add("--table", metavar="CSV", help="write the density, the cdf and their bands")
     add("--dashboard", metavar="HTML", help="write a page of diagnostics")
     return group
+
+
+def _several(kind: Callable[[str], float], metavar: str) -> dict[str, Any]:
+    return {"action": "extend", "nargs": "+", "default": [], "type": kind, "metavar": metavar}
+
+
+def _number(text: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(number := float(text)):
+            return number
+    raise argparse.ArgumentTypeError(f"{text!r} is not a finite number, such as -2.5")
 
 
 def _bound(text: str) -> float | None:
@@ -125,13 +144,14 @@ def _encoding(text: str) -> str:
         raise argparse.ArgumentTypeError(f"{text!r} is unknown; try utf-16 or cp1252") from None
 
 
-def _seed(text: str) -> int:
+def _whole(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
     return int(text)
 
 
 def _probability(text: str) -> float:
-    if not (re.fullmatch(r"0?\.\d+", text) and float(text)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not between 0 and 1, such as 0.9")
-    return float(text)
+    with suppress(ValueError):
+        if 0 < float(text) < 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not between 0 and 1, such as 0.9")

@@ -2,10 +2,13 @@
 
 import io
 import json
+import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.image import imread
@@ -89,6 +92,115 @@ def test_a_small_group_does_not_lose_the_others(run):
     assert (answer["n"], list(answer["skipped"])) == (272, ["alone"])
 
 
+@pytest.fixture
+def sites(tmp_path):
+    """The words that fit four groups, whose labels may trip a spreadsheet or a font."""
+    table = pd.read_csv(FAITHFUL)
+    table["site"] = np.resize(["=1+1", "-5", 'a,"b" c', "東京"], len(table))
+    table.to_csv(tmp_path / "sites.csv", index=False)
+    return "fit", "sites.csv", "--column", "waiting", "--by", "site", "--method", "laplace"
+
+
+def test_chosen_quantiles_and_tails(run):
+    asked = "--quantile", 0.999, 0.5, "--above", 4.5, "-1e3", "--below", 2, "--quantile", "1e-2"
+    out = run(*ERUPTIONS, *asked, "--save", "f.nc").out
+    assert all(row in out for row in ("99.9% quantile", "P(X > 4.5)", "P(X <= 2)"))
+    answer, fit = strict(run("show", "f.nc", *asked, "--json").out), sd.load("f.nc")
+    assert " ".join(answer["quantiles"]) == "0.01 0.05 0.25 0.5 0.75 0.95 0.99 0.999"
+    assert answer["quantiles"]["0.999"] == pytest.approx(fit.quantile(0.999)._asdict())
+    assert answer["above"]["4.5"] == fit.probability(4.5)._asdict()
+    assert answer["above"]["-1000"]["value"] == 1
+    assert answer["below"] == {"2": fit.probability(None, 2)._asdict()}
+
+
+def test_the_table_holds_the_curves_and_the_atoms(run):
+    run(*ERUPTIONS, "--atoms", 4.5, "--prob", 0.8, "--table", "t.csv", "--save", "f.nc")
+    table, fit = pd.read_csv("t.csv"), sd.load("f.nc")
+    x = table.pop("x")
+    curves = fit.pdf(x), *fit.band(x, prob=0.8), fit.cdf(x), *fit.band(x, prob=0.8, of="cdf")
+    assert table.T.to_numpy() == pytest.approx(np.array([*curves, (x == 4.5) * 8 / 272]))
+    assert np.trapezoid(table.density, x) == pytest.approx(1 - 8 / 272, abs=0.01)
+    assert np.diff(x) == pytest.approx(x[1] - x[0])
+    assert (x == x.round(2)).all()
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_labels_stay_text_and_each_note_is_said_once(run, sites):
+    err = run(*sites, "--table", "t.csv", "--plot", "f.png").err
+    assert Path("t.csv").read_text("utf-8").startswith('\ufeff"group","x"')
+    assert set(pd.read_csv("t.csv").group) == {"'=1+1", "-5", 'a,"b" c', "東京"}
+    assert err.count("The values are integers") == err.count("The font lacks") == 1
+    assert "Note: Every site: The values are integers" in err
+
+
+def test_a_missing_value_code_is_pointed_out_and_can_be_left_out(run):
+    Path("coded.csv").write_text(FAITHFUL.read_text() + "-999,-999\n" * 4)
+    words = "fit", "coded.csv", *ERUPTIONS[2:], "--json"
+    out, err = run(*words)
+    assert "--missing -999" in err
+    assert min(mode["location"] for mode in strict(out)["modes"]) > 1
+    cleaned, clean = (
+        strict(run(*words, "--missing", -999).out),
+        strict(run(*ERUPTIONS, "--json").out),
+    )
+    assert cleaned == clean | {"notes": ["4 missing values were left out.", *clean["notes"]]}
+
+
+def test_groups_do_not_depend_on_the_number_of_cores(run, sites):
+    def results(jobs):
+        printed = run(*sites, "--jobs", jobs, "--json", "--table", "t.csv", "--plot", "f.png")
+        return printed, Path("t.csv").read_bytes(), Path("f.png").read_bytes()
+
+    assert results(2) == results(1)
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_closed_pipe_loses_no_file(run, sites, monkeypatch, grouped):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as out, open(os.dup(writer), "w") as err, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", out)
+        patch.setattr(sys, "stderr", err)
+        run(
+            *(sites if grouped else ERUPTIONS),
+            "--plot",
+            "f.png",
+            "--table",
+            "f.csv",
+            "--save",
+            "f.nc",
+        )
+    assert sorted(path.suffix for path in Path().glob("f*")) == [
+        ".csv",
+        *[".nc"] * (4 if grouped else 1),
+        ".png",
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name != "posix", reason="needs process groups")
+def test_ctrl_c_ends_the_workers_quietly(tmp_path):
+    x = np.random.default_rng(0).normal(size=50_000)
+    pd.DataFrame({"x": x, "g": np.arange(x.size) % 500}).to_csv(tmp_path / "g.csv", index=False)
+    words = (
+        sys.executable,
+        "-m",
+        "stepdensity",
+        "fit",
+        tmp_path / "g.csv",
+        "--by",
+        "g",
+        "--jobs",
+        "2",
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(words, **pipes, start_new_session=True) as command:
+        assert command.stdout.readline() == b"g = 0\n"
+        os.killpg(command.pid, signal.SIGINT)
+        _, err = command.communicate(timeout=20)  # a worker would hold the pipes open
+    assert (command.returncode, err) == (130, b"")
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
@@ -102,6 +214,8 @@ def test_a_small_group_does_not_lose_the_others(run):
         # These come before the file is read.
         (["fit", "absent.csv", "--plot", "nowhere/f.png"], "no folder nowhere"),
         (["fit", "absent.csv", "--plot", "f.txt"], ".png"),
+        (["fit", "absent.csv", "--table", "f.xlsx"], "the table is CSV"),
+        (["fit", "absent.csv", "--table", "absent.csv"], "it is the input"),
         (["fit", "absent.csv", "--save", "./absent.csv"], "it is the input"),
         (["fit", "absent.csv", "--save", "f", "--dashboard", "f"], "the same name"),
     ],
@@ -113,9 +227,17 @@ def test_an_error_is_one_line(run, words, cause):
     assert cause in err
 
 
-def test_help_loads_no_heavy_library():
-    words = sys.executable, "-X", "importtime", "-m", "stepdensity", "fit", "--help"
-    finished = subprocess.run(words, capture_output=True, text=True, check=True)
-    assert "--column" in finished.stdout
+@pytest.mark.parametrize(
+    ("words", "said", "unneeded"),
+    [
+        (["--help"], "--column", "numpy"),
+        ([FAITHFUL, "--plot", "nowhere/f.png"], "no folder", "numpy"),
+        ([FAITHFUL, "--column", "absent"], "no column", "xarray"),
+    ],
+)
+def test_help_and_mistakes_load_no_heavy_library(words, said, unneeded):
+    command = sys.executable, "-X", "importtime", "-m", "stepdensity", "fit", *words
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert said in finished.stdout + finished.stderr
     assert "stepdensity.cli" in finished.stderr
-    assert "numpy" not in finished.stderr
+    assert unneeded not in finished.stderr

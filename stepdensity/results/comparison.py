@@ -1,5 +1,6 @@
 """How two fitted distributions differ."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -48,8 +49,8 @@ class Region(NamedTuple):
 class Difference:
     """The first of two independent fits, `a`, minus the second, `b`. Made by `compare`."""
 
-    def __init__(self, a: Answers, b: Answers) -> None:
-        self.a, self.b = a, b
+    def __init__(self, a: Answers, b: Answers, names: tuple[str, str] = ("A", "B")) -> None:
+        self.a, self.b, self.names = a, b, names
         self._pair = a.distribution, b.distribution
         # Fits with one seed share their noise draw by draw, so pair each draw with a distant one.
         sizes = [len(side.atom_draws) for side in self._pair]
@@ -135,20 +136,22 @@ class Difference:
 
     def summary(self, *, prob: float = 0.95) -> Summary:
         """Return the shifts, P(A > B) and the regions as text, which is a table in a notebook."""
-        shifts = split_quantiles(self.quantile(QUANTILES, prob=prob))
+        shifts = split_quantiles(QUANTILES, self.quantile(QUANTILES, prob=prob))
         greater, regions = self.probability_greater(prob=prob), self.regions(prob=prob)
         estimates = [(f"shift in {quantile_label(q)}", shift) for q, shift in shifts.items()]
+        first, second = self.names
         remarks = [
-            f"{'A' if sign > 0 else 'B'} is more likely "
+            f"{first if sign > 0 else second} is more likely "
             + (f"at {start:.12g}" if start == end else _stretch(start, end))
             for start, end, sign in regions
-        ]
+        ] or ["The densities do not credibly differ anywhere."]
+        values = {"quantiles": shifts, "probability_greater": greater, "regions": regions}
         return Summary.of(
-            f"A (n = {self.a.n:,}) minus B (n = {self.b.n:,})",
-            [*estimates, ("P(A > B)", greater)],
+            f"{first} (first fit, n = {self.a.n:,}) minus {second} (second fit, n = {self.b.n:,})",
+            [*estimates, (f"P({first} > {second})", greater)],
             prob,
-            remarks=remarks or ["The densities do not credibly differ anywhere."],
-            values={"quantiles": shifts, "probability_greater": greater, "regions": regions},
+            remarks=[f"A shift is positive where {first} has the larger quantile.", *remarks],
+            values={"names": self.names, **values},
         )
 
     def plot(
@@ -241,8 +244,11 @@ class Difference:
         return np.unique(np.concatenate([*around, *centres]))
 
 
-def compare(a: Answers, b: Answers) -> Difference:
+def compare(a: Answers, b: Answers, *, names: Iterable[object] | None = None) -> Difference:
     """Compare the fits of two independent samples, as `a` minus `b`. Their partitions may differ.
+
+    The summary and the plot call them by the two `names`: by default their own names if those
+    differ, and otherwise A and B.
 
     Examples
     --------
@@ -257,7 +263,12 @@ def compare(a: Answers, b: Answers) -> Difference:
     periods = [np.ptp(f.edges) if f.distribution.periodic else 0 for f in (a, b) if f.edges.size]
     if periods and not np.isclose(periods[0], periods[-1], rtol=1e-9, atol=0):
         raise ValueError("the two fits have different periods; fit both with the same period=")
-    return Difference(a, b)
+    if names is None:
+        names = (a.name, b.name) if a.name and b.name and a.name != b.name else ("A", "B")
+    pair = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else []
+    if len(pair) != 2:
+        raise ValueError(f"names must be a pair, such as ('treated', 'control'); got {names!r}")
+    return Difference(a, b, (str(pair[0]), str(pair[1])))
 
 
 def _stretch(start: float, end: float) -> str:

@@ -11,7 +11,8 @@ from stepdensity.models.arrays import Floats
 class Estimate(NamedTuple):
     """A value and the ends of its equal-tailed credible interval, which always holds the value.
 
-    The three are floats, or arrays of one shape where the question was asked of an array.
+    The three are floats, or arrays of one shape where the question was asked of an array. It
+    prints as `value [lower, upper]`, a line for each element, in any format for floats.
     """
 
     value: float
@@ -48,8 +49,13 @@ class Estimate(NamedTuple):
             spread = abs(finite[0]) / 100
         return tuple(format_number(number, spread) for number in self)  # type: ignore[return-value]
 
+    def __format__(self, spec: str) -> str:
+        rows = (Estimate(*row) for row in np.reshape(self, (3, -1)).T.tolist())
+        texts = ([format(number, spec) for number in row] if spec else row.texts() for row in rows)
+        return "\n".join("{} [{}, {}]".format(*three) for three in texts)
+
     def __str__(self) -> str:
-        return repr(self) if np.ndim(self.value) else "{} [{}, {}]".format(*self.texts())
+        return format(self)
 
 
 def format_number(number: float, spread: float = 0.0) -> str:

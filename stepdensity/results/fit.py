@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from stepdensity.data import Reading, Tally, interpret
 from stepdensity.inference.bands import BandKind
 from stepdensity.inference.pipeline import Prior, estimate
 from stepdensity.inference.sampling import Method, check_method, sampled_model
 from stepdensity.models.arrays import Seed
+from stepdensity.progress import progress
 from stepdensity.results import storage
 from stepdensity.results.answers import Answers, dirichlet_weights
 from stepdensity.results.page import dashboard
-from stepdensity.results.progress import progress
 from stepdensity.results.summary import Summary, summarise_fit
 
 if TYPE_CHECKING:
@@ -118,9 +119,21 @@ class Fit(Answers):
         """
         storage.write(path, self.idata, self.reading, self._recipe)
 
-    def summary(self, *, prob: float = 0.95, notes: bool = True) -> Summary:
-        """Return the main answers, and the `notes`, as text that is a table in a notebook."""
-        return summarise_fit(self, prob, notes=notes)
+    def summary(
+        self,
+        *,
+        prob: float = 0.95,
+        notes: bool = True,
+        quantiles: ArrayLike = (),
+        above: ArrayLike = (),
+        below: ArrayLike = (),
+    ) -> Summary:
+        """Return the main answers, and the `notes`, as text that is a table in a notebook.
+
+        It gains a row for each of `quantiles`, P(X > x) for each x in `above`, and P(X ≤ x) for
+        each x in `below`.
+        """
+        return summarise_fit(self, prob, notes=notes, quantiles=quantiles, above=above, below=below)
 
     def to_dict(self, *, prob: float = 0.95) -> dict[str, Any]:
         """Return the summary as plain values for JSON, with None for an infinite limit."""

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 
 from stepdensity.models import Observations
 from stepdensity.models.arrays import Floats
+from stepdensity.progress import printable
 from stepdensity.results.answers import Answers
-from stepdensity.results.progress import printable
 
 _HEAVY = 16  # the span of the data, in interquartile ranges
 _LEVELS = 0.001, 0.02, 0.25, 0.5, 0.75, 0.98, 0.999
@@ -30,8 +30,9 @@ class Frame:
     width: float = 1.0
 
     @classmethod
-    def around(cls, fits: Sequence[Answers], ax: Axes, log: bool | None) -> Self:
+    def around(cls, fits: Sequence[Answers], ax: Axes | None, log: bool | None) -> Self:
         """Frame the bulk of each fit's data. Axes that are in use keep their scale."""
+        scale, in_use = (ax.get_xscale(), ax.has_data()) if ax else ("linear", False)
         marks = np.array([_landmarks(fit) for fit in fits])
         spread = (marks[:, 4] - marks[:, 2]).min()
         first, last = marks[:, 0].min(), marks[:, -1].max()
@@ -41,10 +42,10 @@ class Frame:
         heavy &= not any(fit.distribution.periodic for fit in fits)
         near_zero = np.abs(marks[:, 3]).min() < 5 * spread
         if log is None:
-            log = ax.get_xscale() != "linear" or bool(heavy and near_zero and not ax.has_data())
+            log = scale != "linear" or bool(heavy and near_zero and not in_use)
 
         frame = cls(first, last)
-        if log and ax.get_xscale() == "asinh":
+        if log and ax and scale == "asinh":
             frame = cls(first, last, "asinh", ax.xaxis.get_transform().linear_width)  # type: ignore[attr-defined]
         elif log and positive:
             frame = cls(first, last, "log")
@@ -63,7 +64,7 @@ class Frame:
             margin = 0.04 * np.ptp(ends) or 1.0
             left, right = frame.inverse(ends[:2] + np.array([-margin, margin]))
             low, high = min(low, left), max(high, right)
-        if ax.has_data():
+        if ax and in_use:
             low, high = min(low, ax.get_xlim()[0]), max(high, ax.get_xlim()[1])
             low = low if frame.scale != "log" or low > 0 else first
         return cls(float(low), float(high), frame.scale, frame.width)
@@ -92,6 +93,17 @@ class Frame:
         x = self.inverse(np.linspace(left, right, size))
         x[[0, -1]] = self.low, self.high
         return x
+
+    def round_points(self, most: int) -> Floats:
+        """Return round numbers that are about evenly spaced on the page."""
+        x = self.even(most)
+        steps = np.gradient(x)
+        if self.scale == "linear":
+            x = np.array(ticker.MaxNLocator(most, steps=[1, 2, 5]).tick_values(self.low, self.high))
+            x = x[(x >= self.low) & (x <= self.high)]
+            steps = np.full(x.size, steps[0])
+        places = np.ceil(-np.log10(steps)).astype(int)
+        return np.unique(list(map(round, x.tolist(), places.tolist()))) + 0.0
 
     def points(self, fit: Answers) -> Floats:
         """Return points that resolve every bin and jump of `fit`, outside its open buckets."""

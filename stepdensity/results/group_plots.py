@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from stepdensity.inference.bands import BandKind, check_band
+from stepdensity.progress import printable
 from stepdensity.results.answers import Answers
 
 if TYPE_CHECKING:
@@ -38,7 +39,8 @@ def plot_groups(
     from matplotlib import colormaps, rcParams  # slow to import
 
     from stepdensity.results.frame import Frame
-    from stepdensity.results.plots import Style, axes, draw, legend
+    from stepdensity.results.legends import legend
+    from stepdensity.results.plots import Style, axes, draw
 
     members = list(fits.values()) if isinstance(fits, Mapping) else []
     if not (members and all(isinstance(fit, Answers) for fit in members)):
@@ -66,15 +68,17 @@ def plot_difference(
 ) -> "Axes":
     """Draw a difference, as `Difference.plot` describes."""
     from stepdensity.results.frame import Frame
-    from stepdensity.results.plots import Style, axes, legend
+    from stepdensity.results.legends import ATOM, ATOM_LABEL, legend
+    from stepdensity.results.plots import Style, axes
 
     regions, a, b = difference.regions(prob=prob), difference.a, difference.b
+    first, second = map(printable, difference.names)
     ax = axes(ax)
     frame = Frame.around([a, b], ax, log)
     if smooth := a.edges.size or b.edges.size:
         x = np.union1d(frame.points(a), frame.points(b))
         stretch = frame.stretch(x)
-        (line,) = ax.plot(x, difference.pdf(x) * stretch, color=color, lw=1.6, label="Difference")
+        (line,) = ax.plot(x, difference.pdf(x) * stretch, color=color, lw=1.6, label="Estimate")
         color = line.get_color()
         kinds: dict[BandKind, float] = {"pointwise": 0.28, "simultaneous": 0.14}
         for kind, alpha in kinds.items():
@@ -91,16 +95,21 @@ def plot_difference(
             right.set_ylabel("Difference in an atom's probability")
         else:
             ax.set_ylabel("Difference in probability")
-        (dots,) = ax.plot(list(atoms), scale * gap, "o", color=color, markersize=5, label="Atom")
+        color, label = ("0.15", ATOM_LABEL) if smooth else (color, "Atom")
+        (dots,) = ax.plot(list(atoms), scale * gap, color=color, label=label, **ATOM)
         color = dots.get_color()
-        ax.vlines(list(atoms), 0, scale * gap, color=color, linewidth=1.4)
+        ax.vlines(list(atoms), 0, scale * gap, color=color, linestyle=":" if smooth else "-")
         ax.vlines(list(atoms), scale * lower, scale * upper, color=color, linewidth=7, alpha=0.25)
     ax.axhline(0, color="0.15", linewidth=0.8)
     if regions:
-        ends = np.array([(region.start, region.end, np.nan) for region in regions]).ravel()
-        mark: dict[str, Any] = {"color": "0.15", "linewidth": 3, "marker": "s", "markersize": 2}
-        foot = np.full(ends.size, 0.015)
-        ax.plot(ends, foot, transform=ax.get_xaxis_transform(), label="Credibly different", **mark)
+        bottom, top = ax.get_ylim()
+        ax.set_ylim(bottom=bottom - 0.05 * (top - bottom))
+    # The two signs differ in height as well as in colour, for print in grey.
+    for sign, name, height, shade in (1, first, 0.045, "#e69f00"), (-1, second, 0.018, "0.15"):
+        if ends := [end for r in regions if r.sign == sign for end in (r.start, r.end, np.nan)]:
+            mark: dict[str, Any] = {"color": shade, "lw": 3, "marker": "s", "markersize": 2}
+            foot, label = np.full(len(ends), height), f"Credibly higher in {name}"
+            ax.plot(ends, foot, transform=ax.get_xaxis_transform(), label=label, **mark)
     frame.apply(ax, a.name if a.name == b.name else None)
-    legend(ax)
+    legend(ax, title=f"{first} minus {second}")
     return ax

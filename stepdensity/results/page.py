@@ -7,10 +7,10 @@ import numpy as np
 import xarray as xr
 
 from stepdensity.inference.diagnostics import Diagnostics, diagnose
+from stepdensity.progress import progress
 from stepdensity.results.answers import Answers, has_heights
 from stepdensity.results.checks import PredictiveCheck, judge
 from stepdensity.results.estimate import Estimate, format_number
-from stepdensity.results.progress import progress
 from stepdensity.results.storage import replacing
 from stepdensity.results.summary import describe_run, summarise_fit, templates
 
@@ -35,7 +35,7 @@ def dashboard(draws: Any, path: str | PathLike[str], *, title: str | None = None
     from stepdensity.results import panels  # Matplotlib is slow to import
 
     fit, idata = _fit_and_tree(draws)
-    with replacing(path) as temporary, progress("Drawing the dashboard"):
+    with progress("Drawing the dashboard"):
         exact = fit is not None and not fit.edges.size
         diagnostics = None if exact else diagnose(idata)
         predictive = PredictiveCheck.of(fit) if fit else None
@@ -59,6 +59,7 @@ def dashboard(draws: Any, path: str | PathLike[str], *, title: str | None = None
             parts["comparison_title"] = comparison.attrs.get("title", "Comparison")
         page = templates().get_template("dashboard.html")
         title = title or (fit and fit.name) or "Diagnostics"
+    with replacing(path) as temporary:
         temporary.write_text(page.render(parts, title=title, run=describe_run(idata)), "utf-8")
 
 

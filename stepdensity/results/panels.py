@@ -14,12 +14,13 @@ from matplotlib.figure import Figure
 from stepdensity.inference.bands import credible_band
 from stepdensity.inference.diagnostics import MAX_RHAT, MIN_ESS, Diagnostics
 from stepdensity.models.arrays import midpoints
+from stepdensity.progress import printable
 from stepdensity.results.answers import Answers
 from stepdensity.results.checks import PredictiveCheck
 from stepdensity.results.estimate import format_number
 from stepdensity.results.frame import Frame
-from stepdensity.results.plots import REFERENCE, Style, legend, plot_fit
-from stepdensity.results.progress import printable
+from stepdensity.results.legends import legend
+from stepdensity.results.plots import REFERENCE, Style, plot_fit
 
 _WORST = 3
 _WIDTH = 10.0

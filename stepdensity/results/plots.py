@@ -9,14 +9,14 @@ from scipy.special import ndtr, ndtri
 
 from stepdensity.inference.bands import BandKind, check_band
 from stepdensity.models.arrays import Floats
+from stepdensity.progress import printable
 from stepdensity.results.answers import Answers
 from stepdensity.results.frame import Frame, histogram
-from stepdensity.results.progress import printable
+from stepdensity.results.legends import ATOM, ATOM_LABEL, CUMULATIVE, legend
 
 type PlotKind = Literal["density", "steps", "draws", "cdf", "qq"]
 
 REFERENCE: dict[str, Any] = {"color": "0.15", "linewidth": 1.0, "linestyle": "--"}
-_CUMULATIVE = "Cumulative probability"
 _DRAWS_SHOWN = 30
 
 
@@ -78,29 +78,6 @@ def axes(ax: Axes | None) -> Axes:
     return ax
 
 
-def legend(ax: Axes, *, title: str | None = None, named_only: bool = False) -> None:
-    """Add a legend of everything, or of the fits that the user named, in plain text."""
-    handles, labels = ax.get_legend_handles_labels()
-    if named_only:
-        handles = [line for line in ax.lines if line.get_gid() == "named"]
-        labels = [str(line.get_label()) for line in handles]
-    if handles:
-        heading = printable(title) if title else None
-        corner: Any = "lower right" if ax.get_ylabel() == _CUMULATIVE else "best"
-        box = ax.legend(
-            handles,
-            labels,
-            loc=corner,
-            edgecolor="none",
-            framealpha=0.6,
-            fontsize="small",
-            title=heading,
-            ncols=len(handles) // 13 + 1,
-        )
-        for text in (*box.get_texts(), box.get_title()):
-            text.set_parse_math(False)
-
-
 def draw(
     fit: Answers,
     ax: Axes,
@@ -117,9 +94,10 @@ def draw(
     if kind == "cdf":
         band = style.band and fit.band(x, prob=style.prob, kind=style.band, of="cdf")
         _draw_curve(ax, x, fit.cdf(x), band, style)
-        ax.set(ylim=(-0.01, 1.01), ylabel=_CUMULATIVE)
+        ax.set(ylim=(-0.01, 1.01), ylabel=CUMULATIVE)
     elif fit.edges.size:
         color = _draw_density(fit, ax, frame, kind, style)
+        color = "0.15" if style.label is None and style.color is None else color  # not the curve's
         _draw_atoms_beside_density(fit, ax, Style(style.band, style.prob, color))
     elif beside_density:
         _draw_atoms_beside_density(fit, ax, style)
@@ -149,8 +127,11 @@ def _draw_density(fit: Answers, ax: Axes, frame: Frame, kind: PlotKind, style: S
     inner = np.interp(x.clip(across[0], across[-1]), x, y)
     is_pole = y.argmax() in (0, y.size - 1) and y.max() > 3 * inner.max()
     peak = tallest = 1.2 * inner.max() if is_pole else y.max()
+    most = (2 if is_pole else 4 if fit.counts.any() else 6) * peak
     if band is not None:
-        tallest = np.interp(np.append(across, x[inner.argmax()]), x, band[1]).max()
+        upper = np.interp(across, x, band[1])
+        tallest = upper.max() if is_pole else band[1].max()
+        most = max(most, np.quantile(upper, 0.9))
     if kind == "draws":
         curves = distribution.pdf_draws(x)
         curves = curves[:: max(1, len(curves) // _DRAWS_SHOWN)] * stretch
@@ -161,7 +142,7 @@ def _draw_density(fit: Answers, ax: Axes, frame: Frame, kind: PlotKind, style: S
         heights, edges = histogram(fit, frame)
         ax.stairs(heights, edges, fill=True, color="0.5", alpha=0.2, lw=0, zorder=0, label="Data")
         tallest = max(tallest, heights.max(initial=0))
-    _raise_top(ax, np.clip(tallest, peak, (2 if fit.counts.any() else 6) * peak))
+    _raise_top(ax, np.clip(tallest, peak, most))
     ax.set_ylabel(frame.density_label())
     return color
 
@@ -170,7 +151,7 @@ def _draw_curve(ax: Axes, x: Floats, y: Floats, band: Any, style: Style) -> Any:
     (line,) = ax.plot(x, y, color=style.color, linewidth=1.6, **_naming(style, "Estimate"))
     if band is not None:
         shade: dict[str, Any] = {"color": line.get_color(), "alpha": 0.25, "linewidth": 0}
-        ax.fill_between(x, *band, label=style.band_label, **shade)
+        ax.fill_between(x, *band, label=style.band_label, gid="band", **shade)
     return line.get_color()
 
 
@@ -193,25 +174,25 @@ def _draw_atoms_beside_density(fit: Answers, ax: Axes, style: Style) -> None:
             ),
         )
         right.set_ylabel("Probability of an atom")
-    _draw_atoms(fit, ax, ax.get_xaxis_transform(), style)
+    _draw_atoms(fit, ax, ax.get_xaxis_transform(), style, beside=True)
 
 
-def _draw_atoms(fit: Answers, ax: Axes, transform: Any, style: Style) -> float:
+def _draw_atoms(
+    fit: Answers, ax: Axes, transform: Any, style: Style, *, beside: bool = False
+) -> float:
     x = fit.distribution.atoms
     mass, lower, upper = np.array(list(fit.distribution.atom_estimates(style.prob).values())).T
     shared = {"transform": transform, "zorder": 3}
-    (dots,) = ax.plot(
-        x,
-        mass,
-        "o",
-        markersize=6,
-        markeredgecolor="0.1",
-        color=style.color,
-        **shared,
-        **_naming(style, "Atom"),
-    )
+    naming = _naming(style, ATOM_LABEL if beside else "Atom")
+    (dots,) = ax.plot(x, mass, color=style.color, **ATOM, **shared, **naming)
     shared["color"] = dots.get_color()
-    ax.vlines(x, 0, mass, linewidth=1.4, gid="atoms", **shared)
+    ax.vlines(x, 0, mass, linewidth=1.2, linestyle=":" if beside else "-", gid="atoms", **shared)
+    if beside and x.size <= 3 and not any(line.get_gid() == "named" for line in ax.lines):
+        for value, p in zip(x, mass, strict=True):
+            side, offset = ("right", -7) if value > fit.ppf(0.5) else ("left", 7)  # inwards
+            place: dict[str, Any] = {"textcoords": "offset points", "ha": side, "va": "center"}
+            place |= {"xycoords": transform, "annotation_clip": True, "size": "small"}
+            ax.annotate(f"P = {p:.2g}", (value, p), (offset, 0), **place)
     if style.band:
         label = "" if fit.edges.size else f"{100 * style.prob:g}% interval"
         ax.vlines(x, lower, upper, linewidth=7, alpha=0.25, label=label, **shared)

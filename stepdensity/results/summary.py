@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
-from stepdensity.results.answers import Answers
+from stepdensity.progress import printable
+from stepdensity.results.answers import Answers, as_levels, as_points
 from stepdensity.results.estimate import Estimate, format_number
-from stepdensity.results.progress import printable
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -82,17 +83,33 @@ class Summary(str):
         return templates().get_template("summary.html").render(summary=self)
 
 
-def summarise_fit(fit: Answers, prob: float, *, notes: bool = True) -> Summary:
-    """Return the summary of `fit`, with intervals of probability `prob`."""
+def summarise_fit(
+    fit: Answers,
+    prob: float,
+    *,
+    notes: bool = True,
+    quantiles: ArrayLike = (),
+    above: ArrayLike = (),
+    below: ArrayLike = (),
+) -> Summary:
+    """Return the summary of `fit`, as `Fit.summary` describes."""
     moments = {"mean": fit.mean(prob=prob), "std": fit.std(prob=prob)}
-    quantiles = split_quantiles(fit.quantile(QUANTILES, prob=prob))
+    levels = np.union1d(QUANTILES, as_levels(quantiles)).tolist()
+    by_level = split_quantiles(levels, fit.quantile(levels, prob=prob))
+    over, under = (np.unique(as_points(x)).tolist() for x in (above, below))
+    tails = {
+        "above": {f"{x:.15g}": fit.probability(x, None, prob=prob) for x in over},
+        "below": {f"{x:.15g}": fit.probability(None, x, prob=prob) for x in under},
+    }
     atoms, modes = fit.distribution.atom_estimates(prob), fit.modes()
     largest = sorted(sorted(atoms, key=lambda value: -atoms[value].value)[:_MAX_ATOM_ROWS])
     circular = "circular " if fit.distribution.periodic else ""
     estimates = [
         (f"{circular}mean", moments["mean"]),
         (f"{circular}std", moments["std"]),
-        *((quantile_label(q), estimate) for q, estimate in quantiles.items()),
+        *((quantile_label(q), estimate) for q, estimate in by_level.items()),
+        *((f"P(X > {x})", estimate) for x, estimate in tails["above"].items()),
+        *((f"P(X <= {x})", estimate) for x, estimate in tails["below"].items()),
         *((f"P(X = {value:.12g})", atoms[value]) for value in largest),
     ]
     remarks = []
@@ -112,7 +129,8 @@ def summarise_fit(fit: Answers, prob: float, *, notes: bool = True) -> Summary:
         "n": fit.n,
         "prob": prob,
         **moments,
-        "quantiles": quantiles,
+        "quantiles": by_level,
+        **{side: estimates for side, estimates in tails.items() if estimates},
         "modes": modes,
         "atoms": [{"location": value, "probability": mass} for value, mass in atoms.items()],
         "bins": fit.counts.size,
@@ -124,15 +142,15 @@ def summarise_fit(fit: Answers, prob: float, *, notes: bool = True) -> Summary:
     return Summary.of(heading, estimates, prob, remarks=remarks, notes=shown, values=values)
 
 
-def split_quantiles(together: Estimate) -> dict[float, Estimate]:
-    """Turn an estimate of all the `QUANTILES` into one for each."""
+def split_quantiles(levels: Sequence[float], together: Estimate) -> dict[float, Estimate]:
+    """Turn an estimate of the quantiles at all the `levels` into one for each."""
     rows = np.transpose(together).tolist()
-    return {q: Estimate(*row) for q, row in zip(QUANTILES, rows, strict=True)}
+    return {q: Estimate(*row) for q, row in zip(levels, rows, strict=True)}
 
 
 def quantile_label(q: float) -> str:
     """Name a quantile."""
-    return "median" if q == 0.5 else f"{q:.0%} quantile"
+    return "median" if q == 0.5 else f"{100 * q:.12g}% quantile"
 
 
 def describe_run(idata: xr.DataTree) -> str:

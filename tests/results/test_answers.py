@@ -236,3 +236,10 @@ def test_summary_keeps_the_users_text_as_text():
     assert "note" not in fit.summary(notes=False)
     assert "&lt;b&gt;" in fit._repr_html_()
     assert "<i>" not in fit._repr_html_()
+
+
+def test_estimates_take_a_format_and_print_a_line_for_each_element():
+    assert f"{sd.Estimate(1234.56, 1000, np.inf):,.1f}" == "1,234.6 [1,000.0, inf]"
+    several = sd.Estimate(*np.array([[1.234, 20.5], [1.1, 15.5], [1.4, 30.5]]))
+    assert str(several) == "1.23 [1.10, 1.40]\n20 [16, 30]"
+    assert f"{several:.1f}" == "1.2 [1.1, 1.4]\n20.5 [15.5, 30.5]"

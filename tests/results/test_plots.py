@@ -27,6 +27,10 @@ def render(ax):
     return ax
 
 
+def legend_of(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
 def line(ax, label):
     return next(line for line in ax.lines if line.get_label() == label).get_data()
 
@@ -87,15 +91,47 @@ def test_a_distant_atom_and_a_pole_do_not_squash_it_either():
 
 def test_an_atom_is_a_stem_as_tall_as_its_probability():
     ax = render(FITS["atom"].plot())
-    assert np.ravel(line(ax, "Atom")) == pytest.approx([0, 0.8])
+    assert np.ravel(line(ax, "Atom (right scale)")) == pytest.approx([0, 0.8])
     assert ax.child_axes[0].get_ylim() == pytest.approx((0, 1))
+    assert len({line.get_color() for line in ax.lines}) == 2
+    assert [text.get_text() for text in ax.texts] == ["P = 0.8"]
+
+
+def test_a_wide_band_is_whole_and_clear_of_the_legend():
+    fit = dirichlet_fit(range(21), [3] * 20)
+    ax = render(fit.plot(band="simultaneous"))
+    x = np.linspace(0, 20, 500)
+    _, upper = fit.band(x, kind="simultaneous")
+    box = ax.get_legend().get_window_extent().transformed(ax.transData.inverted())
+    assert 2 * fit.pdf(x).max() < upper.max() < ax.get_ylim()[1]
+    assert upper[(x > box.x0) & (x < box.x1)].max() < box.y0
+
+
+def test_a_difference_says_which_fit_is_higher_where():
+    a, b = (dirichlet_fit([0, 1, 2], counts) for counts in ([900, 100], [100, 900]))
+    difference = sd.compare(a, b, names=[r"$\old$", "new"])
+    ax = render(difference.plot())
+    assert ax.get_legend().get_title().get_text() == r"$\old$ minus new"
+    first, second = (line(ax, f"Credibly higher in {name}") for name in difference.names)
+    assert np.nanmax(first[0]) < 1 < np.nanmin(second[0])
+    assert first[1][0] > second[1][0]
+    assert "new is more likely from 1" in difference.summary()
+    assert sd.compare(a, b).names == ("A", "B")
+    with pytest.raises(ValueError, match="names must be a pair"):
+        sd.compare(a, b, names="ab")
+
+
+def test_very_many_groups_leave_room_for_the_plot():
+    ax = render(plot_groups(dict.fromkeys(range(100), dirichlet_fit([0, 1, 2], [5, 5]))))
+    assert ax.get_position().width > 0.4
+    assert "1 in 4 named" in ax.get_legend().get_title().get_text()
 
 
 def test_groups_share_a_scale_and_their_names_stay_text():
     names = [r"$\nonsense{$", "_hidden", "a\x1bb"]
     fit = dirichlet_fit([0, 1, 2], [5, 5], name=r"cost in $ or $\oops")
     ax = render(plot_groups(dict.fromkeys(names, fit), title="$^$"))
-    assert [text.get_text() for text in ax.get_legend().get_texts()] == [*names[:2], r"a\x1bb"]
+    assert legend_of(ax) == [*names[:2], r"a\x1bb", "95% pointwise band"]
     assert ax.get_xlabel() == fit.name
     assert len({line.get_color() for line in ax.lines}) == 3
     render(fit.plot(kind="qq", label=names[0]))
@@ -107,7 +143,7 @@ def test_a_second_fit_widens_the_axes():
     dirichlet_fit([10, 10.1, 10.2], [50, 50]).plot(ax, label="second")
     assert ax.get_xlim() == pytest.approx((0, 10.2), abs=0.2)
     assert ax.get_ylim()[1] > 5
-    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["first", "second"]
+    assert legend_of(ax) == ["first", "second", "95% pointwise band"]
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from stepdensity.results import progress as module
-from stepdensity.results.progress import progress
+from stepdensity import progress as module
+from stepdensity.progress import progress
 
 
 class Terminal(io.StringIO):

@@ -1,0 +1,84 @@
+"""One fit's summary and files."""
+
+import warnings
+from argparse import Namespace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from stepdensity.commands.terminal import note, say, say_json
+from stepdensity.data import Tally
+from stepdensity.progress import progress
+from stepdensity.results import Fit, Summary, plot_groups
+from stepdensity.results.storage import replacing
+from stepdensity.results.table import curves, write_table
+
+_NO_GLYPH = (
+    "The font lacks some characters of the names, which are drawn as boxes. Name a font that has "
+    "them in a file called matplotlibrc in this folder, as in 'font.family: Noto Sans CJK JP'."
+)
+
+
+def fitted(tally: Tally, args: Namespace) -> Fit:
+    """Fit counted data."""
+    return Fit.from_tally(tally, method=args.method, seed=args.seed)
+
+
+def summarised(fit: Fit, args: Namespace) -> Summary:
+    """Answer the usual questions, and those that were asked."""
+    return fit.summary(
+        prob=args.prob, notes=False, quantiles=args.quantile, above=args.above, below=args.below
+    )
+
+
+def report(fit: Fit, args: Namespace) -> None:
+    """Print the notes and the summary, and write the files."""
+    note(fit.notes)
+    summary = summarised(fit, args)
+    if args.json:
+        say_json(summary.to_dict())
+    else:
+        say(summary)
+    with progress("Writing"):
+        if args.table:
+            write_table(args.table, {None: curves(fit, args.prob)})
+        remarks = write_own_files(fit, args) + plot(fit, args)
+    note(remarks)
+
+
+def write_own_files(fit: Fit, args: Namespace) -> list[str]:
+    """Write the files that each group has to itself. Return any notes on them."""
+    if args.save:
+        fit.save(args.save)
+    with _font_notes() as notes:
+        if args.dashboard:
+            fit.dashboard(args.dashboard)
+    return notes
+
+
+def plot(fits: Fit | Mapping[str, Fit], args: Namespace) -> list[str]:
+    """Write the plot, if there is one. Return any notes on it."""
+    if not args.plot:
+        return []
+    with progress("Plotting"), _font_notes() as notes, replacing(args.plot) as path:
+        from matplotlib.figure import Figure  # not pyplot, which would look for a screen
+
+        figure = Figure(figsize=(7, 4.2), layout="constrained")
+        if isinstance(fits, Fit):
+            fits.plot(figure.subplots(), prob=args.prob)
+        else:
+            plot_groups(fits, figure.subplots(), prob=args.prob, title=args.by)
+        figure.savefig(path, dpi=150)
+    return notes
+
+
+@contextmanager
+def _font_notes() -> Iterator[list[str]]:
+    """Yield a list that gets a plain note in place of Matplotlib's warning on a missing glyph."""
+    notes: list[str] = []
+    with warnings.catch_warnings():
+        warnings.filterwarnings("always", "Glyph ")
+        show = warnings.showwarning
+        warnings.showwarning = lambda message, *where: (
+            notes.append(_NO_GLYPH) if str(message).startswith("Glyph ") else show(message, *where)
+        )
+        yield notes
