@@ -34,6 +34,17 @@ def test_about_one_observation_is_expected_beyond_the_largest(sampler):
     assert 0.6 < np.mean(beyond) < 1.5
 
 
+def test_a_small_second_group_does_not_end_in_a_cliff():
+    rng, truth = np.random.default_rng(4), stats.norm(550, 25).isf(0.01 / 0.3)
+    samples = np.where(
+        rng.random((40, 60)) < 0.7, *rng.normal([[[420]], [[550]]], [[[30]], [[25]]], (2, 40, 60))
+    )
+    answers = [sd.fit(x, method="laplace", seed=0).quantile(0.99) for x in samples]
+    held = sum(answer.lower <= truth <= answer.upper for answer in answers)
+    assert held >= stats.binom(40, 0.9).ppf(0.01)
+    assert np.sum(samples.max(axis=1) < truth) > 15  # so the intervals must reach past the data
+
+
 def test_nuts_and_laplace_agree_on_a_mixture_of_candidates():
     x = np.random.default_rng(2).gamma(5, size=400)
     nuts, laplace = (sd.fit(x, method=method, seed=1).idata for method in ("nuts", "laplace"))

@@ -7,7 +7,7 @@ from stepdensity.inference.automatic.axes import working_axes
 from stepdensity.inference.automatic.family import spline_family
 from stepdensity.inference.automatic.normals import _PRIOR_MEAN, _PRIOR_SD, normal_mixtures
 from stepdensity.inference.automatic.order import OrderStatistics
-from stepdensity.inference.automatic.partition import choose_partition
+from stepdensity.inference.automatic.partition import choose_partitions
 from stepdensity.inference.automatic.roughness import Roughness, tune
 from stepdensity.models import Observations
 from stepdensity.models.mode import climb
@@ -22,7 +22,7 @@ def test_evidence_with_the_roughness_integrated_out_matches_quadrature(order):
     rng = np.random.default_rng(0)
     observations = exact(rng.normal(rng.choice([-1.5, 1.5], 800), 0.7))
     statistics = OrderStatistics(observations)
-    partition = choose_partition(observations, statistics)
+    partition = choose_partitions(observations, statistics)[-1]
     counts = observations.on(partition.edges)
     masses = (counts.in_bins[partition.core] + 1e-3) / counts.n
     axis = working_axes(observations, statistics, partition, masses)[0]

@@ -1,8 +1,11 @@
+import re
+
 import numpy as np
 import pytest
 
+from stepdensity.inference.automatic import automatic_prior
 from stepdensity.inference.automatic.order import OrderStatistics
-from stepdensity.inference.automatic.partition import choose_partition
+from stepdensity.inference.automatic.partition import choose_partitions
 from stepdensity.models import Observations
 
 
@@ -12,7 +15,7 @@ def exact(x, **options):
 
 
 def edges_for(observations):
-    return choose_partition(observations, OrderStatistics(observations)).edges
+    return choose_partitions(observations, OrderStatistics(observations))[0].edges
 
 
 def width_at(edges, x):
@@ -26,12 +29,19 @@ def test_order_statistics_spread_a_cell_evenly_and_skip_gaps():
 
 
 @pytest.mark.parametrize(
-    ("sampler", "sharp"), [("random", True), ("standard_exponential", False), ("normal", False)]
+    ("draw", "ends"),
+    [
+        (lambda rng: rng.random(2000), ["left cliff", "right cliff"]),
+        (lambda rng: rng.gamma(2, size=2000), ["left slope"]),
+        (lambda rng: rng.standard_t(5, size=2000), []),
+    ],
 )
-def test_a_sharp_end_is_told_from_a_tail(sampler, sharp):
-    draw = getattr(np.random.default_rng(0), sampler)
-    tails = [OrderStatistics(exact(draw(size=500))).tail(1) for _ in range(100)]
-    assert np.mean([(tail.margin < tail.scale / 2) == sharp for tail in tails]) > 0.85
+def test_the_evidence_tells_cliffs_slopes_and_tails_apart(draw, ends):
+    rng, right = np.random.default_rng(0), []
+    for _ in range(10):
+        label = automatic_prior(exact(draw(rng)))[0][-1].label
+        right.append(re.findall(r"(?:left|right) \w+", label) == ends)
+    assert sum(right) >= 8
 
 
 def test_a_narrow_peak_of_little_mass_gets_narrow_bins():

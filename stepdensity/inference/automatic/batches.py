@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from stepdensity.inference.automatic.order import OrderStatistics
-from stepdensity.inference.automatic.partition import Partition, choose_partition
+from stepdensity.inference.automatic.partition import Partition, choose_partitions
 from stepdensity.models import Observations
 from stepdensity.models.arrays import midpoints
 
@@ -18,10 +18,10 @@ def batch_size(observations: Observations) -> float:
     return noise if noise > 2 * repeats else repeats
 
 
-def lay_out(observations: Observations, batch: float) -> tuple[OrderStatistics, Partition]:
-    """Return the order statistics and the partition, with `batch` observations counted as one."""
+def lay_out(observations: Observations, batch: float) -> tuple[OrderStatistics, list[Partition]]:
+    """Return the order statistics and the partitions, with `batch` observations counted as one."""
     order = OrderStatistics(replace(observations, counts=observations.counts / batch))
-    return order, choose_partition(observations, order)
+    return order, choose_partitions(observations, order)
 
 
 def _overdispersion(observations: Observations) -> float:
@@ -33,7 +33,7 @@ def _overdispersion(observations: Observations) -> float:
     n, cells = observations.counts.sum(), np.count_nonzero(observations.counts)
     if observations.step or cells < 50 or n < 2 * cells:
         return 1.0
-    _, partition = lay_out(observations, n / cells)  # so that a bin holds several batches
+    _, (partition, *_) = lay_out(observations, n / cells)  # so that a bin holds several batches
     widths, centres = np.diff(partition.edges), midpoints(partition.edges)
     counts = observations.on(partition.edges).expected(widths)
     heights, share = counts / widths, np.diff(centres)[:-1] / (centres[2:] - centres[:-2])

@@ -22,11 +22,13 @@ _WAVE_RATIO = 0.07  # typically, at n = 100
 _WAVE_SD = 1.6
 _WAVE_DECAY = 0.45
 _UNFITTED_WAVES = 12  # a family typically takes up the rest
-_CALM_SCALE = 0.7  # of the waves
-_WARY_SCALE = 4.2
-_WARY_TAIL_NATS = 1.6
-_TAIL_COUNTS = (2, 14)
-_TAIL_VARIANCE = 2.0
+_CALM_SCALE = 0.55  # of the waves
+_WARY_SCALE = 3.5
+_WARY_TAIL_NATS = 1.2
+_WARY_TAIL_COUNTS = (1, 4, 16)
+_WARY_TAIL_SD = 2.5
+_TAIL_COUNT = 5
+_TAIL_SD = 1.4
 _WIDEST_SD = 1.8  # of a log-height, a posteriori
 _DROPPED_VARIANCE = 0.003
 
@@ -36,7 +38,6 @@ def candidate(
     g: Floats,
     share: float,
     *,
-    partition: Partition,
     counts: Counts,
     in_gaps: Floats,
     periodic: bool,
@@ -44,30 +45,36 @@ def candidate(
 ) -> Candidate:
     """Return `family` at the roughness `g`, weighted to take `share` of the posterior.
 
-    A `wary` candidate has much larger waves and heavier tails. With a small share, it widens the
-    simultaneous band and the outer limits of extreme quantiles, and hardly anything else.
+    A `wary` candidate has much larger waves and freer, heavier tails, and they follow the data.
+    With a small share, it stretches the bands toward whatever the other candidates smooth away.
     """
-    (latent, _), near = family.tuned.roughness.family.given(g), family.tuned.mode
+    partition, near = family.partition, family.tuned.mode
+    latent, _ = family.tuned.roughness.family.given(g)
     masses, n = np.exp(near.log_masses), max(counts.n, 100)
     below = np.cumsum(masses) - masses / 2
-    # The outermost few values, and few dozen, may be more or fewer than the family says.
     beyond = n * np.stack([below, 1 - below], axis=1).clip(0)
+
+    def outermost(count: float) -> Floats:
+        """Return columns that let about `count` values at each end be more or fewer."""
+        return np.exp(-beyond / count) / np.sqrt(count) * (not periodic)
+
     dying = _dying(masses, partition, beyond) & (not periodic)
-    tails = [
-        dying * np.exp(-beyond / count) * np.sqrt(_TAIL_VARIANCE / count) for count in _TAIL_COUNTS
-    ]
     padded = replace(counts, in_bins=counts.in_bins + in_gaps)
-    latent, start = _with_columns(latent, near, np.hstack(tails))
+    latent, start = _with_columns(latent, near, _TAIL_SD * dying * outermost(_TAIL_COUNT))
     mode = climb(latent, padded, start, tolerance=1e-6)
 
-    # Waves widen the bands. They are added without climbing, so the estimate does not ripple.
     waves = _waves(below, _residuals(counts, np.exp(mode.log_masses)), n, periodic)
-    latent, start = _with_columns(latent, mode, waves * (_WARY_SCALE if wary else _CALM_SCALE))
-    factor = _low_rank_factor(latent, climb(latent, padded, start, tolerance=np.inf))
-
-    log_masses = mode.log_masses
     if wary:
-        log_masses = log_softmax(log_masses + _WARY_TAIL_NATS * np.exp(-beyond / 2.5) @ dying)
+        tails = [_WARY_TAIL_SD * outermost(count) for count in _WARY_TAIL_COUNTS]
+        latent, start = _with_columns(latent, mode, np.hstack([_WARY_SCALE * waves, *tails]))
+        mode = climb(latent, padded, start, tolerance=1e-6)
+        log_masses = log_softmax(mode.log_masses + _WARY_TAIL_NATS * np.exp(-beyond / 2.5) @ dying)
+    else:  # the waves are added without climbing, so the estimate does not ripple
+        latent, start = _with_columns(latent, mode, _CALM_SCALE * waves)
+        mode = climb(latent, padded, start, tolerance=np.inf)
+        log_masses = mode.log_masses
+    factor = _low_rank_factor(latent, mode)
+
     log_heights, residuals = log_masses - latent.log_widths, _residuals(counts, np.exp(log_masses))
     # The m that puts the mode there. By Theorem 3.2 it takes in the padding too.
     mean = log_heights - factor @ (residuals @ factor)
@@ -76,7 +83,8 @@ def candidate(
     )
     # The share already counts the evidence, which sampling would count again.
     log_weight = np.log(share) - find_mode(density, counts, log_heights).log_integral
-    return Candidate(density, log_weight, family.label, family.tuned.log_evidence, log_heights)
+    label = family.label + partition.remark + ", widened" * wary
+    return Candidate(density, log_weight, label, family.tuned.log_evidence, log_heights)
 
 
 def _residuals(counts: Counts, masses: Floats) -> Floats:

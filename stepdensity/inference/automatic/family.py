@@ -76,7 +76,7 @@ def spline_family(
         np.linalg.pinv(weighted @ polynomials, hermitian=True) @ weighted @ basis
     )
 
-    trends = np.hstack([partition.extend(trends), partition.tail_levels])
+    trends = np.hstack([partition.extend(trends), partition.end_columns])
     basis = np.hstack([trends, partition.extend(basis)])
     precision = np.diag((np.arange(basis.shape[1]) < trends.shape[1]).astype(float))
     return Family(

@@ -2,22 +2,22 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
-from stepdensity.inference.automatic.order import OrderStatistics, Tail
+from stepdensity.inference.automatic.ends import End, plausible_ends
+from stepdensity.inference.automatic.order import OrderStatistics
 from stepdensity.models import Observations
 from stepdensity.models.arrays import MAX_BINS, Floats
 
-_TAIL_BINS = 8
-_NEAR_BOUND = 7  # margins
 _RESOLUTION = 40  # bins of equal mass, at n = 100
 _GROWTH = 0.2  # from one bin's width to the next
 
 
 @dataclass(frozen=True)
 class Partition:
-    """Bins over the data and a margin (the core), and a few beyond each end of it.
+    """Bins between two ends (the core), and a few beyond each.
 
     Attributes
     ----------
@@ -25,15 +25,43 @@ class Partition:
     core : slice
         The bins whose heights the data shape.
     decay : shape (k,)
-        Each bin's log-height relative to the nearest bin of the core.
-    tail_levels : shape (k, tails)
-        Columns of the prior's factor that leave the mass of each tail uncertain.
+        What the ends add to each log-height. Beyond the core, it is added to the nearest bin's.
+    end_columns : shape (k, columns)
+        Of the prior's factor: they leave the tails' masses and the slopes' powers uncertain.
+    log_prior : float
+        Of this pair of ends.
+    remark : str
+        Names any cliff or slope.
     """
 
     edges: Floats
     core: slice
     decay: Floats
-    tail_levels: Floats
+    end_columns: Floats
+    log_prior: float
+    remark: str
+
+    @classmethod
+    def between(cls, edges: Floats, left: End, right: End, step: float) -> "Partition":
+        """Return the partition whose core runs from one end to the other."""
+        start, stop = left.nearest_edge(edges, step), right.nearest_edge(edges, step)
+        decays, columns = zip(
+            left.log_heights(edges, start), right.log_heights(edges, stop), strict=True
+        )
+        factor, sides = np.hstack(columns), {"left": left.kind, "right": right.kind}
+        return cls(
+            edges,
+            slice(start, stop),
+            np.add(*decays),
+            factor[:, factor.any(axis=0)],
+            left.log_prior(step) + right.log_prior(step),
+            "".join(f", {side} {end}" for side, end in sides.items() if end in ("cliff", "slope")),
+        )
+
+    @property
+    def core_size(self) -> int:
+        """The number of bins in the core."""
+        return self.core.stop - self.core.start
 
     @property
     def log_widths(self) -> Floats:
@@ -51,47 +79,28 @@ class Partition:
         return extended - np.logaddexp.reduce(extended + self.log_widths)
 
 
-def choose_partition(observations: Observations, order: OrderStatistics) -> Partition:
-    """Return a partition that resolves these data and leaves room for the next ones."""
-    (low, high), step = observations.support, observations.step
-    least, greatest = order.values[[0, -1]]
-    left, right = order.tail(-1), order.tail(1)
-    # A bound near the data is where the density ends; a distant one only cuts a tail short.
-    near_low = observations.periodic or least - low <= _NEAR_BOUND * max(left.margin, left.scale)
-    near_high = observations.periodic or high - greatest <= _NEAR_BOUND * max(
-        right.margin, right.scale
-    )
-    start = low if near_low else least - left.margin
-    stop = high if near_high else greatest + right.margin
-    core = _core_edges(order, start, stop, step)
+def choose_partitions(observations: Observations, order: OrderStatistics) -> list[Partition]:
+    """Return bins that resolve these data, once for each plausible pair of ends; widest last."""
+    (low, high), step, span = observations.support, observations.step, np.ptp(order.values)
+    lefts, rights = (plausible_ends(observations, order, side) for side in (-1, 1))
+    core = _core_edges(order, lefts[-1].position, rights[-1].position, step)
+    core = _with_ends(core, lefts[:-1] + rights[:-1])
     core = _on_lattice(core, observations) if step else _on_boundaries(core, observations)
-
-    before, left_decay = _tail_bins(left, core[0], low, greatest - least, step)
-    after, right_decay = _tail_bins(right, core[-1], high, greatest - least, step)
-    decay = np.concatenate([left_decay[::-1], np.zeros(core.size - 1), right_decay])
-    inner, bins = slice(before.size, decay.size - after.size), np.arange(decay.size)
-    levels: Floats = np.column_stack(
-        [(bins < inner.start) * left.log_mass_sd, (bins >= inner.stop) * right.log_mass_sd]
-    )
-    edges = np.concatenate([before[::-1], core, after])
-    return Partition(edges, inner, decay, levels[:, levels.any(axis=0)])
+    before = lefts[-1].tail_edges(core[0], low, span, step)
+    edges = np.concatenate([before[::-1], core, rights[-1].tail_edges(core[-1], high, span, step)])
+    *narrower, widest = (Partition.between(edges, *ends, step) for ends in product(lefts, rights))
+    return [*(partition for partition in narrower if partition.core_size > 1), widest]
 
 
-def _tail_bins(
-    tail: Tail, edge: float, bound: float, span: float, step: float
-) -> tuple[Floats, Floats]:
-    """Return edges that grow geometrically from `edge` toward `bound`, and their log-heights."""
-    room = abs(bound - edge)
-    if not room:
-        return np.zeros(0), np.zeros(0)
-    reach = min(room, max(3 * span, 100 * tail.scale))
-    first = min(reach, max(tail.scale / 2, step, 1e-6 * span, 16 * np.spacing(abs(edge))))
-    distances = np.geomspace(reach, first, min(int(np.log2(reach / first)) + 1, _TAIL_BINS))
-    if step:
-        distances = np.ceil(distances / step - 1e-6) * step
-    distances = np.unique(np.where(distances > room - step / 4, room, distances))
-    edges = np.where(distances == room, bound, edge + np.sign(bound - edge) * distances)
-    return edges, tail.log_heights(np.append(0, distances))
+def _with_ends(core: Floats, ends: list[End]) -> Floats:
+    """Add an edge at each end, and beyond a cliff a few more, to resolve the drop."""
+    widths, added = np.gradient(core), []
+    for end in ends:
+        steps = end.scale * np.array([0, 0.7, 2, 5] if end.kind == "cliff" else [0])
+        steps = steps[1.5 * steps < np.interp(end.position, core, widths)]
+        added += [x for x in end.position + end.side * steps if core[0] < x < core[-1]]
+    clear = np.abs(core[:, None] - added).min(axis=1, initial=np.inf) > widths / 3
+    return np.unique([core[0], *core[clear], *added, core[-1]])
 
 
 def _core_edges(order: OrderStatistics, start: float, stop: float, step: float) -> Floats:

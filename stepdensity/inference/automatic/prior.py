@@ -17,7 +17,6 @@ from stepdensity.models.arrays import Floats
 _CANDIDATES = 5
 _WARY_SHARE = 0.07
 _BUDGET = 42_000  # large families get fewer candidates: they cost more, and differ less
-_TEMPERATURE = 1.3  # no family is the truth, so the evidence is taken with some salt
 _GAP_BINS = 8
 _GAP_COUNT = 0.75
 
@@ -34,26 +33,21 @@ def automatic_prior(observations: Observations) -> tuple[list[Candidate], Counts
         beforehand, since their exact posterior can have many modes.
     """
     batch = batch_size(observations)
-    order, partition = lay_out(observations, batch)
+    order, partitions = lay_out(observations, batch)
+    partition = partitions[-1]
     edges, counts = partition.edges, observations.on(partition.edges)
-    if partition.core.stop - partition.core.start == 1:
-        mean, factor = partition.log_heights(np.zeros(1)), partition.tail_levels
+    if partition.core_size == 1:
+        mean, factor = partition.log_heights(np.zeros(1)), partition.end_columns
         flat = SimpleRandomDensity(edges, mean, factor=factor, level_variance=LEVEL_VARIANCE)
         return [Candidate(flat, label="uniform")], counts
 
     counts = untangled(observations, order, partition, counts)
     in_gaps = _gap_counts(counts, edges, order)
     independent = Counts(counts.in_bins / batch + in_gaps, counts.in_cells / batch, counts.overlaps)
-    families = score_families(observations, order, partition, independent)
-    shares = softmax([family.log_posterior / _TEMPERATURE for family in families])
+    families = score_families(observations, order, partitions, independent)
+    shares = softmax([family.log_posterior for family in families])
     best = families[shares.argmax()]
-    build = partial(
-        candidate,
-        partition=partition,
-        counts=counts,
-        in_gaps=in_gaps,
-        periodic=observations.periodic,
-    )
+    build = partial(candidate, counts=counts, in_gaps=in_gaps, periodic=observations.periodic)
 
     size = best.tuned.roughness.family.latent.basis.size
     seats = _apportion(shares, int(np.clip(_BUDGET // size, 1, _CANDIDATES)))
@@ -63,7 +57,9 @@ def automatic_prior(observations: Observations) -> tuple[list[Candidate], Counts
         for family, share, count in zip(families, shares, seats, strict=True)
         for g in family.tuned.plausible(count)
     ]
-    return [*candidates, build(best, best.tuned.plausible(1)[0], _WARY_SHARE, wary=True)], counts
+    # The wary candidate charges cliffs and slopes twice, so it keeps a tail wherever one may be.
+    wary = max(families, key=lambda family: family.log_posterior + family.partition.log_prior)
+    return [*candidates, build(wary, wary.tuned.plausible(1)[0], _WARY_SHARE, wary=True)], counts
 
 
 def _gap_counts(counts: Counts, edges: Floats, order: OrderStatistics) -> Floats:

@@ -1,6 +1,7 @@
 """Score every family of priors by its evidence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -17,6 +18,7 @@ _KNOTS = (24, 64)
 _FINE_KNOTS = 300
 _ROUGHNESS_SD = 1.5  # of g, for each order of the derivative
 _TEXTBOOK_LOG_PRIOR = 1.0
+_NATS = 8.0  # behind the likeliest ends, at which the widest are given up
 _VARYING_TRIES = 6
 _MIXTURE_ROUGHNESS = (-5.0, 2.0)
 _TEXTURES = {1: "rough", 2: "smooth", 3: "very smooth"}
@@ -24,38 +26,29 @@ _TEXTURES = {1: "rough", 2: "smooth", 3: "very smooth"}
 
 @dataclass(frozen=True)
 class Scored:
-    """A tuned family, with what it is called and its prior probability."""
+    """A tuned family, with what it is called and its prior probability given its partition."""
 
     label: str
     log_prior: float
+    partition: Partition
     tuned: Tuned
 
     @property
     def log_posterior(self) -> float:
         """Up to a constant that all families share."""
-        return self.log_prior + self.tuned.log_evidence
+        return self.partition.log_prior + self.log_prior + self.tuned.log_evidence
 
 
 def score_families(
-    observations: Observations, order: OrderStatistics, partition: Partition, counts: Counts
+    observations: Observations, order: OrderStatistics, partitions: list[Partition], counts: Counts
 ) -> list[Scored]:
-    """Return splines, textbook families and mixtures of normals on each working axis."""
-    search = _Search(partition, counts)
-    axes = working_axes(observations, order, partition, search.masses)
-    k = search.masses.size
-    knots = int(np.clip(k // 2, *_KNOTS))
-    splines = [search.spline(axis, order, knots) for axis in axes for order in axis.orders]
-    splines.sort(key=lambda scored: -scored.log_posterior)
-    families = [
-        *splines,
-        *(search.varying(scored) for scored in splines[:_VARYING_TRIES]),
-        *(search.textbook(axis, name) for axis in axes for name in axis.textbook),
-        *(scored for axis in axes if axis.mixes for scored in search.mixtures(axis)),
-    ]
-    if knots < k - 1 and search.misfits():
-        fine = [search.spline(axes[0], order, _FINE_KNOTS, ", in detail") for order in (2, 1)]
-        families += [*fine, *map(search.varying, fine)]
-    return families
+    """Try the simple families between each pair of ends, and the rest between the likeliest."""
+    searches = [_Search(observations, order, partition, counts) for partition in partitions]
+    simple = [search.simple() for search in searches]
+    scores = np.array([max(scored.log_posterior for scored in found) for found in simple])
+    # Simple families can mistake a second peak for a cliff, so the widest ends get a full try too.
+    likeliest = [i for i in {scores.argmax(), scores.size - 1} if scores[i] > scores.max() - _NATS]
+    return [*chain(*simple), *chain(*(searches[i].flexible() for i in sorted(likeliest)))]
 
 
 def untangled(
@@ -67,22 +60,49 @@ def untangled(
     """
     if counts.separate_cells().all():
         return counts
-    search = _Search(partition, counts)
-    for axis in working_axes(observations, order, partition, search.masses):
+    search = _Search(observations, order, partition, counts)
+    for axis in search.axes:
         search.spline(axis, axis.orders[0], _KNOTS[0])
     return counts.untangled(search.best_masses)
 
 
 class _Search:
-    """Tunes families, starting each from the best density found so far."""
+    """Tunes families on one partition, starting each from the best density found so far."""
 
-    def __init__(self, partition: Partition, counts: Counts) -> None:
+    def __init__(
+        self,
+        observations: Observations,
+        order: OrderStatistics,
+        partition: Partition,
+        counts: Counts,
+    ) -> None:
         self.partition, self.counts = partition, counts
         rough = counts.expected(np.exp(partition.log_widths + partition.decay))
         on_core = rough[partition.core] + 1e-3
         self.masses = on_core / on_core.sum()
-        rough = rough + 0.3 * (partition.decay == 0) + 1e-6 * np.exp(partition.decay)
+        self.axes = working_axes(observations, order, partition, self.masses)
+        self.knots = int(np.clip(partition.core_size // 2, *_KNOTS))
+        rough = rough + 0.3 * np.exp(partition.decay)
         self.best_masses, self.best_evidence = rough / rough.sum(), -np.inf
+        self.splines: list[Scored] = []
+
+    def simple(self) -> list[Scored]:
+        """Return the smoothest spline and the textbook families on each axis."""
+        self.splines = [self.spline(axis, axis.orders[0], self.knots) for axis in self.axes]
+        textbook = [self.textbook(axis, name) for axis in self.axes for name in axis.textbook]
+        return self.splines + textbook
+
+    def flexible(self) -> list[Scored]:
+        """Return rougher and uneven splines, and mixtures of normals."""
+        axes = self.axes
+        found = [self.spline(axis, order, self.knots) for axis in axes for order in axis.orders[1:]]
+        even = sorted(self.splines + found, key=lambda scored: -scored.log_posterior)
+        found += map(self.varying, even[:_VARYING_TRIES])
+        found += [scored for axis in axes if axis.mixes for scored in self.mixtures(axis)]
+        if self.knots < self.partition.core_size - 1 and self.misfits():
+            fine = [self.spline(axes[0], order, _FINE_KNOTS, ", in detail") for order in (2, 1)]
+            found += [*fine, *map(self.varying, fine)]
+        return found
 
     def misfits(self) -> bool:
         """Say whether the counts stray from the best density by more than chance allows."""
@@ -96,22 +116,19 @@ class _Search:
     def spline(self, axis: Axis, order: int, knots: int, remark: str = "") -> Scored:
         family = self._family(axis, order, knots, axis.log_slope, axis.trends)
         tuned = self._tune(Roughness.even(family, 0, _ROUGHNESS_SD * order), self.best_masses)
-        return Scored(
-            f"{_TEXTURES[order]}, on the {axis.name}{remark}",
-            axis.log_prior,
-            tuned,
-        )
+        label = f"{_TEXTURES[order]}, on the {axis.name}{remark}"
+        return Scored(label, axis.log_prior, self.partition, tuned)
 
     def varying(self, even: Scored) -> Scored:
         roughness = even.tuned.roughness.varying()
         a = np.append(even.tuned.a, np.zeros(roughness.loadings.shape[1] - 1))
         tuned = tune(roughness, self.counts, a, even.tuned.mode.coefficients)
-        return Scored(f"unevenly {even.label}", even.log_prior, self._noted(tuned))
+        return replace(even, label=f"unevenly {even.label}", tuned=self._noted(tuned))
 
     def textbook(self, axis: Axis, name: str) -> Scored:
         family = self._family(axis, 2, 1, axis.log_slope, axis.trends[:, axis.textbook[name]])
         tuned = self._tune(Roughness.even(family, -20, 0.1), self.best_masses)
-        return Scored(name, _TEXTBOOK_LOG_PRIOR, tuned)
+        return Scored(name, _TEXTBOOK_LOG_PRIOR, self.partition, tuned)
 
     def mixtures(self, axis: Axis) -> list[Scored]:
         found = []
@@ -123,7 +140,7 @@ class _Search:
             masses = np.exp(self.partition.log_heights(fitted) + self.partition.log_widths)
             tuned = self._tune(Roughness.even(family, *_MIXTURE_ROUGHNESS), masses)
             label = f"near {mixture.size} normals, on the {axis.name}"
-            found.append(Scored(label, mixture.log_prior, tuned))
+            found.append(Scored(label, mixture.log_prior, self.partition, tuned))
         return found
 
     def _family(self, axis: Axis, order: int, knots: int, mean: Floats, trends: Floats) -> Family:
