@@ -5,12 +5,16 @@ from typing import Literal, get_args
 
 import numpy as np
 from arviz_stats.base import array_stats
+from scipy.ndimage import gaussian_filter1d
 
 from stepdensity.models.arrays import Floats
 
 type BandKind = Literal["pointwise", "simultaneous", "hdi", "ball"]
 
 _FOLDS = 10
+_STEADY_LEVEL = 0.8
+_SMOOTHING = 1 / 30  # of the points
+_MOST_SMOOTHED = 0.4  # in the log of a limit
 
 
 def credible_band(draws: Floats, *, prob: float = 0.95, kind: BandKind = "pointwise") -> Floats:
@@ -69,13 +73,24 @@ def _rank_envelope(by_point: Floats, prob: float) -> Floats:
     stretches = []
     for fold in np.array_split(np.arange(size), min(_FOLDS, size)):
         others = ordered[(order < fold[0]) | (order > fold[-1])].reshape(len(ordered), -1)
-        reach = array_stats.eti(others, level) - median
+        reach = _reach(others - median, level)
         offsets = by_point[:, fold] - median
         room = np.where(offsets < 0, reach[:, :1], reach[:, 1:])
         needed = np.divide(offsets, room, out=np.zeros_like(room), where=room != 0)
         stretches.append(needed.max(axis=0))
     stretch = max(1.0, np.quantile(np.concatenate(stretches), prob))
-    return (median + stretch * (array_stats.eti(ordered, level) - median)).T
+    return (median + stretch * _reach(ordered - median, level)).T
+
+
+def _reach(offsets: Floats, level: float) -> Floats:
+    """Return each point's limits at `level`, which rest on so few draws that they need smoothing.
+
+    Only their ratio to the limits at a lower level is smoothed, so they keep the curve's detail.
+    """
+    inner, outer = (array_stats.eti(offsets, prob) for prob in (_STEADY_LEVEL, level))
+    logs = np.log(np.divide(outer, inner, out=np.ones_like(outer), where=inner * outer > 0))
+    change = gaussian_filter1d(logs, len(logs) * _SMOOTHING, axis=0) - logs
+    return outer * np.exp(change.clip(-_MOST_SMOOTHED, _MOST_SMOOTHED))
 
 
 def _depths(size: int) -> np.ndarray:

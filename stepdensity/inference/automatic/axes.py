@@ -100,6 +100,10 @@ def working_axes(
     if not logs or wide:
         columns = standardised(np.arcsinh(scaled), -np.log(np.hypot(1, scaled)))
         axes.append(Axis("asinh axis", *columns, {}, (3, 2, 1) if wide else (3, 2), wide))
+    for side, foot in partition.feet.items():
+        t, textbook = np.log(side * (foot - x)), {"shifted log-normal": [0, 1]}
+        columns = standardised(-side * t, -t)
+        axes.append(Axis("slope's log axis", *columns, textbook, log_prior=_SINGULAR_LOG_PRIOR))
     # Where scales differ too much for any of these to tell the bins apart, count bins instead.
     by_bin = standardised(np.arange(x.size, dtype=float), -np.log(np.diff(edges)))
     distinct = [axis for axis in axes if (np.diff(axis.t) > 1e-10).all()]

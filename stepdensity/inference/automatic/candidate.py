@@ -22,10 +22,9 @@ _WAVE_RATIO = 0.07  # typically, at n = 100
 _WAVE_SD = 1.6
 _WAVE_DECAY = 0.45
 _UNFITTED_WAVES = 12  # a family typically takes up the rest
-_CALM_SCALE = 0.55  # of the waves
-_WARY_SCALE = 3.5
+_CALM_SCALE = 0.65  # of the waves
+_WARY_SCALES = 17 / np.arange(1, _WAVES + 1) ** 0.75  # short waves would make the bands lumpy
 _WARY_TAIL_NATS = 1.2
-_WARY_TAIL_COUNTS = (1, 4, 16)
 _WARY_TAIL_SD = 2.5
 _TAIL_COUNT = 5
 _TAIL_SD = 1.4
@@ -65,8 +64,10 @@ def candidate(
 
     waves = _waves(below, _residuals(counts, np.exp(mode.log_masses)), n, periodic)
     if wary:
-        tails = [_WARY_TAIL_SD * outermost(count) for count in _WARY_TAIL_COUNTS]
-        latent, start = _with_columns(latent, mode, np.hstack([_WARY_SCALE * waves, *tails]))
+        tails = _WARY_TAIL_SD * np.hstack(
+            [dying * outermost(1), dying * outermost(4), outermost(16)]
+        )
+        latent, start = _with_columns(latent, mode, np.hstack([_WARY_SCALES * waves, tails]))
         mode = climb(latent, padded, start, tolerance=1e-6)
         log_masses = log_softmax(mode.log_masses + _WARY_TAIL_NATS * np.exp(-beyond / 2.5) @ dying)
     else:  # the waves are added without climbing, so the estimate does not ripple

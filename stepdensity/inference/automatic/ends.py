@@ -35,12 +35,12 @@ class End:
         may also reach a "bound", or the start of an open "bucket".
     side : int
         −1 for the left, and 1 for the right.
-    extreme, margin : float
-        The outermost value, and how far beyond it the curve stops.
+    extreme, spread : float
+        The outermost value, and the spread of all the values.
+    margin : float
+        How far beyond the extreme the curve stops.
     scale, shape : float
         Of the Pareto tail.
-    spread : float
-        Of all the data.
     """
 
     kind: Literal["cliff", "slope", "tail", "bound", "bucket"]
@@ -80,26 +80,31 @@ class End:
         outside = self.side * (edges - self.extreme) >= -step / 4
         return int(np.argmin(np.where(outside, np.abs(edges - self.position), np.inf)))
 
+    def foot(self, edge: float) -> float:
+        """Return where a slope that stops at `edge` would have reached zero."""
+        return edge + self.side * (0.7 * self.scale + 4 * np.spacing(abs(edge)))
+
     def log_heights(self, edges: Floats, at: int) -> tuple[Floats, Floats]:
         """Return what ending at `edges[at]` adds to m, and the columns it adds to Σ's factor."""
-        inside = self.side * (edges[at] - midpoints(edges))
         distances = np.abs(edges[at :: self.side] - edges[at])
         survival = (1 + self.shape * distances / self.scale) ** (-1 / self.shape)
-        decay = np.zeros(inside.size)
+        decay = np.zeros(edges.size - 1)
         outward = np.arange(distances.size - 1) * self.side + at - (self.side < 0)
         decay[outward] = np.log(-np.diff(survival) * self.scale / np.diff(distances) + 1e-200)
         # The tail's mass is uncertain. Its start is not, or the band would grow a horn there.
         level = 3.0 * (decay != 0) if self.kind == "bucket" else np.minimum(-decay, 0.7)
         if self.kind != "slope":
             return decay, level[:, None]
-        left = inside.clip(0) + 0.7 * self.scale
-        power, (mean, sd) = -np.log1p(0.7 * self.spread / left), _SLOPE_POWER
+        foot = self.foot(edges[at])
+        to_foot = np.maximum(self.side * (foot - midpoints(edges)), abs(foot - edges[at]))
+        power, (mean, sd) = -np.log1p(0.7 * self.spread / to_foot), _SLOPE_POWER
         return decay + mean * power, np.column_stack([level, sd * power])
 
 
 def plausible_ends(observations: Observations, order: OrderStatistics, side: int) -> list[End]:
     """Return the ways in which one side may end, the furthest last."""
-    bound, ends = observations.support[side > 0], []
+    bound = observations.support[side > 0]
+    ends: list[End] = []
     for end in _fitted_ends(order, side):
         # A bound near the data is where the density ends; a distant one only cuts a tail short.
         room = abs(bound - end.extreme)

@@ -32,6 +32,8 @@ class Partition:
         Of this pair of ends.
     remark : str
         Names any cliff or slope.
+    feet : dict
+        For each side that is a slope, where the density would reach zero.
     """
 
     edges: Floats
@@ -40,22 +42,22 @@ class Partition:
     end_columns: Floats
     log_prior: float
     remark: str
+    feet: dict[int, float]
 
     @classmethod
     def between(cls, edges: Floats, left: End, right: End, step: float) -> "Partition":
         """Return the partition whose core runs from one end to the other."""
-        start, stop = left.nearest_edge(edges, step), right.nearest_edge(edges, step)
-        decays, columns = zip(
-            left.log_heights(edges, start), right.log_heights(edges, stop), strict=True
-        )
+        at = {end: end.nearest_edge(edges, step) for end in (left, right)}
+        decays, columns = zip(*(end.log_heights(edges, i) for end, i in at.items()), strict=True)
         factor, sides = np.hstack(columns), {"left": left.kind, "right": right.kind}
         return cls(
             edges,
-            slice(start, stop),
+            slice(at[left], at[right]),
             np.add(*decays),
             factor[:, factor.any(axis=0)],
             left.log_prior(step) + right.log_prior(step),
             "".join(f", {side} {end}" for side, end in sides.items() if end in ("cliff", "slope")),
+            {end.side: end.foot(edges[i]) for end, i in at.items() if end.kind == "slope"},
         )
 
     @property

@@ -51,6 +51,8 @@ def automatic_prior(observations: Observations) -> tuple[list[Candidate], Counts
 
     size = best.tuned.roughness.family.latent.basis.size
     seats = _apportion(shares, int(np.clip(_BUDGET // size, 1, _CANDIDATES)))
+    # A textbook family has no roughness for further seats to vary.
+    seats = np.minimum(seats, [family.tuned.roughness.loadings.size for family in families])
     seated = shares[seats > 0].sum()
     candidates = [
         build(family, g, (1 - _WARY_SHARE) * share / seated / count)

@@ -19,6 +19,7 @@ _FINE_KNOTS = 300
 _ROUGHNESS_SD = 1.5  # of g, for each order of the derivative
 _TEXTBOOK_LOG_PRIOR = 1.0
 _NATS = 8.0  # behind the likeliest ends, at which the widest are given up
+_SMOOTHEST_NATS = 0.7
 _VARYING_TRIES = 6
 _MIXTURE_ROUGHNESS = (-5.0, 2.0)
 _TEXTURES = {1: "rough", 2: "smooth", 3: "very smooth"}
@@ -47,8 +48,10 @@ def score_families(
     simple = [search.simple() for search in searches]
     scores = np.array([max(scored.log_posterior for scored in found) for found in simple])
     # Simple families can mistake a second peak for a cliff, so the widest ends get a full try too.
-    likeliest = [i for i in {scores.argmax(), scores.size - 1} if scores[i] > scores.max() - _NATS]
-    return [*chain(*simple), *chain(*(searches[i].flexible() for i in sorted(likeliest)))]
+    likeliest = [
+        i for i in np.unique([scores.argmax(), scores.size - 1]) if scores[i] > scores.max() - _NATS
+    ]
+    return [*chain(*simple), *chain(*(searches[i].flexible() for i in likeliest))]
 
 
 def untangled(
@@ -117,7 +120,7 @@ class _Search:
         family = self._family(axis, order, knots, axis.log_slope, axis.trends)
         tuned = self._tune(Roughness.even(family, 0, _ROUGHNESS_SD * order), self.best_masses)
         label = f"{_TEXTURES[order]}, on the {axis.name}{remark}"
-        return Scored(label, axis.log_prior, self.partition, tuned)
+        return Scored(label, axis.log_prior + _SMOOTHEST_NATS * (order == 3), self.partition, tuned)
 
     def varying(self, even: Scored) -> Scored:
         roughness = even.tuned.roughness.varying()
