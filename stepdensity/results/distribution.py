@@ -219,16 +219,21 @@ class Distribution:
         return self.share * np.asarray(getattr(self._smooth, curve)(x))
 
     def _between_centres(self, rows: Floats, x: Floats) -> Floats:
-        """Interpolate rows of values, one for each bin, between the bins' centres."""
-        centres = midpoints(self.edges)
-        if self.periodic:
-            period = self.edges[-1] - self.edges[0]
-            x = self.wrap(x)[1]
-            centres = np.r_[centres[-1] - period, centres, centres[0] + period]
-            rows = np.pad(rows, [(0, 0), (1, 1)], mode="wrap")
+        """Interpolate rows of values, one for each bin, between the bins' centres.
+
+        At an edge, each neighbour counts by its mass. Otherwise an unsure sliver beyond a cliff
+        would give the band a horn.
+        """
+        mode: Any = "wrap" if self.periodic else "edge"
+        rows = np.pad(rows, [(0, 0), (1, 1)], mode=mode)
+        masses = np.pad(self.mean_heights * np.diff(self.edges), 1, mode=mode) + 1e-300
+        knots = np.insert(self.edges, range(1, self.edges.size), midpoints(self.edges))
+        columns = np.arange(1, knots.size + 1) / 2
+        columns[::2] += masses[1:] / (masses[:-1] + masses[1:]) - 0.5
+        x = self.wrap(x)[1] if self.periodic else x
         if len(rows) <= 2:  # few rows and perhaps millions of points
-            return np.array([np.interp(x, centres, row) for row in rows])
-        return _at_positions(rows, np.interp(x, centres, np.arange(centres.size)))
+            return np.array([np.interp(x, knots, row) for row in _at_positions(rows, columns)])
+        return _at_positions(rows, np.interp(x, knots, columns))
 
 
 def check_curve(of: str) -> None:

@@ -1,7 +1,7 @@
 """The data's axis in a plot: its limits, its scale, and what a density on it is per."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -171,7 +171,10 @@ def histogram(fit: Answers, frame: Frame) -> tuple[Floats, Floats]:
     density = fit.pdf(x) * frame.stretch(x)
     peakedness = np.mean((density / (density.mean() or 1)) ** 2)
     bars = int(np.clip(1.5 * peakedness * counts.sum() ** (1 / 3), 8, 150))
-    edges = np.unique(frame.even(bars + 1).clip(*observations.support))
+    # The bars span the data alone, or the last at a cliff would be part empty.
+    low, high = max(frame.low, lower.min()), min(frame.high, upper.max())
+    spanned = replace(frame, low=low, high=high) if low < high else frame
+    edges = np.unique(spanned.even(bars + 1).clip(*observations.support))
     if step := observations.step:
         if frame.scale == "linear":
             width = step * max(1, round((edges[1] - edges[0]) / step))

@@ -48,7 +48,9 @@ class Family:
     def given(self, g: Floats) -> tuple[Latent, Floats]:
         """Return the prior at the roughness `g`, and the map to noise of unit variance."""
         scaled = self.noise * np.exp(-g / 2)[:, None]
-        return replace(self.latent, precision=self.latent.precision + scaled.T @ scaled), scaled
+        precision = self.latent.precision + scaled.T @ scaled
+        precision.flat[:: len(precision) + 1] *= 1 + 1e-13  # rounding must not leave it indefinite
+        return replace(self.latent, precision=precision), scaled
 
 
 def spline_family(
