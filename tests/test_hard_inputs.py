@@ -294,3 +294,9 @@ def test_a_table_or_text_is_refused_but_one_column_is_not(rng):
     with pytest.raises(TypeError, match=r"x\[2\] is the str 'three'"):
         fit([1.0, 2.0, "three", "four"])
     assert fit(rng.normal(size=(50, 1)), method="laplace").n == 50
+
+
+@pytest.mark.parametrize("far", [[-1.7e7, -8e6, 2.5e7], [-170.3, -80.7, -55.1, 250.9, 301.4]])
+def test_a_few_outliers_do_not_widen_the_cells_of_a_few_tied_values(far):
+    fit = sd.fit(np.r_[np.repeat([0, 1, 2], [20, 25, 8]), far], method="laplace", seed=0)
+    assert fit.ppf([0.25, 0.5, 0.75]) == pytest.approx([0, 0.7, 1.3], abs=1)

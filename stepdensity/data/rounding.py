@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter
+from numpy.lib.stride_tricks import sliding_window_view
 
 from stepdensity.data.histogram import Histogram
 from stepdensity.models.arrays import Floats
@@ -95,10 +95,11 @@ def find_grid(cells: Histogram) -> Grid | None:
     gaps = cells.lower[1:] - cells.upper[:-1]
     common = np.minimum(counts[1:], counts[:-1])
     levels = [0.5, 0.25, 0.1, 0.02, 0]
-    for gap in np.unique(np.quantile(gaps, levels, weights=common, method="inverted_cdf"))[::-1]:
+    typical = np.unique(np.quantile(gaps, levels, weights=common, method="inverted_cdf"))[::-1]
+    for gap in typical:
         at = int(np.argmax(common * (np.abs(gaps - gap) < 0.01 * gap)))
         noise = 2 * precision(cells.lower) * max(abs(cells.upper[at]), abs(cells.lower[at + 1]))
-        if gap < max(50 * noise, np.median(gaps) / 2**12):
+        if gap < max(50 * noise, typical[0] / 2**12):
             break
         grid = _refined(Grid(float(cells.upper[at]), float(gap), noise), cells.lower)
         on_grid = grid.holds(cells.lower) & grid.holds(cells.upper)
@@ -137,10 +138,16 @@ def spread_ties(cells: Histogram, step: float) -> tuple[Floats, Floats] | None:
     lone = (cells.repeats >= _MANY_TIES) & (cells.lower == cells.upper) & (nearest > 1.5 * step)
     if cells.counts[lone].sum() < cells.counts.sum() / 2:
         return None
-    usual = median_filter(np.maximum(left, right), _NEIGHBOURHOOD, mode="nearest")
+    # A gap counts as often as its rarer end occurs, so those between outliers hardly do.
+    common = np.pad(np.minimum(cells.counts[1:], cells.counts[:-1]), 1, mode="edge")
+    wider, weights = (
+        sliding_window_view(np.pad(column, _NEIGHBOURHOOD // 2, mode="reflect"), _NEIGHBOURHOOD)
+        for column in (np.maximum(left, right), np.where(left > right, common[:-1], common[1:]))
+    )
+    usual = np.quantile(wider, 0.5, axis=1, weights=weights, method="inverted_cdf")
     # Not across a real gap in the data, and not so narrow that two close values make a spike.
-    reach = np.where(cells.repeats >= _MANY_TIES, 5 * usual, usual)
-    below, above = (np.clip(side / 2, usual / 4, reach) for side in (left, right))
+    widest = np.where(cells.repeats >= _MANY_TIES, 10 * usual, 2 * usual)
+    below, above = (np.where(gap > widest, usual, gap.clip(usual / 2)) / 2 for gap in (left, right))
     return cells.lower - below, cells.upper + above
 
 

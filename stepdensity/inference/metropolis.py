@@ -54,7 +54,7 @@ def run_metropolis(
             return idata
     raise SamplingError(
         f"Metropolis failed, even keeping one sweep in {thin}: {'; '.join(problems)}. "
-        "Use method='nuts', or pass check=False to inspect the run."
+        "Use method='nuts'. With stepdensity.sample, check=False returns the run for inspection."
     )
 
 

@@ -88,7 +88,7 @@ def run_nuts(
             target_accept = 1 - (1 - target_accept) / 3
     raise SamplingError(
         f"NUTS failed, even with its safest settings: {'; '.join(problems)}. "
-        "Pass check=False to inspect the run."
+        "With stepdensity.sample, check=False returns the run for inspection."
     )
 
 

@@ -48,7 +48,7 @@ def test_evidence_with_the_roughness_integrated_out_matches_quadrature(order):
 def test_a_mixture_of_normals_is_recovered():
     t = np.linspace(-3, 3, 200)
     truth = 0.7 * stats.norm.pdf(t, -0.5, 0.7) + 0.3 * stats.norm.pdf(t, 1.2, 0.2)
-    best = normal_mixtures(t, 5000 * truth / truth.sum())[0]
+    best = normal_mixtures(t, 5000 * truth / truth.sum(), 8)[0]
     _, means, log_sds = _PRIOR_MEAN + _PRIOR_SD * best.parameters
     assert np.sort(means) == pytest.approx([-0.5, 1.2], abs=0.01)
     assert np.sort(np.exp(log_sds)) == pytest.approx([0.2, 0.7], abs=0.01)

@@ -64,3 +64,10 @@ def test_two_significant_figures_give_no_spike_at_a_power_of_ten():
     x = [float(f"{value:.2g}") for value in truth.rvs(5000, random_state=4)]
     at = np.linspace(90, 115, 200)
     assert sd.fit(x, method="laplace", seed=0).pdf(at) == pytest.approx(truth.pdf(at), rel=0.15)
+
+
+@pytest.mark.parametrize("scale", [1, 30, 1000])
+def test_jagged_buckets_get_no_spikes_inside(scale):
+    fit = sd.fit_counts(scale * JAGGED, np.arange(JAGGED.size + 1), method="laplace", seed=0)
+    inside = np.linspace(4.05, 4.95, 50)
+    assert fit.pdf(inside) == pytest.approx(JAGGED[4] / JAGGED.sum(), rel=0.25)

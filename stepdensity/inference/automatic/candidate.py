@@ -62,7 +62,9 @@ def candidate(
     latent, start = _with_columns(latent, near, _TAIL_SD * dying * outermost(_TAIL_COUNT))
     mode = climb(latent, padded, start, tolerance=1e-6)
 
-    waves = _waves(below, _residuals(counts, np.exp(mode.log_masses)), n, periodic)
+    telling = n * _telling_share(counts)
+    residuals = _residuals(counts, np.exp(mode.log_masses)) * np.sqrt(telling / n)
+    waves = _waves(below, residuals, telling, periodic)
     if wary:
         tails = _WARY_TAIL_SD * np.hstack(
             [dying * outermost(1), dying * outermost(4), outermost(16)]
@@ -90,6 +92,16 @@ def candidate(
 
 def _residuals(counts: Counts, masses: Floats) -> Floats:
     return counts.expected(masses) - counts.n * masses
+
+
+def _telling_share(counts: Counts) -> float:
+    """Return the share of exact values that would show as much detail as the counts do.
+
+    However full they are, B equal buckets show about as much as (2B)³ values.
+    """
+    bucketed = counts.in_cells.sum()
+    buckets = bucketed**2 / (counts.in_cells @ counts.in_cells) if bucketed else 0
+    return min((counts.in_bins.sum() + (2 * buckets) ** 3) / counts.n, 1)
 
 
 def _dying(masses: Floats, partition: Partition, beyond: Floats) -> np.ndarray:

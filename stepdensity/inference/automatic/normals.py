@@ -13,7 +13,6 @@ from stepdensity.models.mode import cholesky, solve
 _PRIOR_MEAN = np.array([[0.0], [0.0], [-1.0]])
 _PRIOR_SD = np.array([[1.0], [1.2], [1.2]])
 _COMPONENT_NATS = 1.0
-_MOST_COMPONENTS = 8
 
 
 @dataclass(frozen=True)
@@ -45,11 +44,11 @@ class NormalMixture:
         return lgamma(self.size + 1) - _COMPONENT_NATS * (self.size - 1)
 
 
-def normal_mixtures(t: Floats, counts: Floats) -> list[NormalMixture]:
+def normal_mixtures(t: Floats, counts: Floats, most: int) -> list[NormalMixture]:
     """Add components while the evidence grows, and return the best few mixtures of two or more."""
     data = _Histogram(t, counts)
     found = [data.fit(-_PRIOR_MEAN / _PRIOR_SD, 4)]
-    while len(found) < _MOST_COMPONENTS:
+    while len(found) < most:
         trials = [data.fit(start, 3) for start in data.grown(found[-1])]
         found.append(data.fit(max(trials, key=lambda trial: trial.log_posterior).parameters, 15))
         evidence = [mixture.log_evidence for mixture in found]

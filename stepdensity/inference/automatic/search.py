@@ -21,6 +21,9 @@ _TEXTBOOK_LOG_PRIOR = 1.0
 _NATS = 8.0  # behind the likeliest ends, at which the widest are given up
 _SMOOTHEST_NATS = 0.7
 _VARYING_TRIES = 6
+_CELLS_PER_NORMAL = 4  # with fewer, a mixture would invent peaks inside them
+_MOST_NORMALS = 8
+_STEP_SD = 4.0
 _MIXTURE_ROUGHNESS = (-5.0, 2.0)
 _TEXTURES = {1: "rough", 2: "smooth", 3: "very smooth"}
 
@@ -102,6 +105,8 @@ class _Search:
         even = sorted(self.splines + found, key=lambda scored: -scored.log_posterior)
         found += map(self.varying, even[:_VARYING_TRIES])
         found += [scored for axis in axes if axis.mixes for scored in self.mixtures(axis)]
+        if self.counts.in_cells.size:
+            found.append(self.stepped(axes[0]))
         if self.knots < self.partition.core_size - 1 and self.misfits():
             fine = [self.spline(axes[0], order, _FINE_KNOTS, ", in detail") for order in (2, 1)]
             found += [*fine, *map(self.varying, fine)]
@@ -133,10 +138,21 @@ class _Search:
         tuned = self._tune(Roughness.even(family, -20, 0.1), self.best_masses)
         return Scored(name, _TEXTBOOK_LOG_PRIOR, self.partition, tuned)
 
+    def stepped(self, axis: Axis) -> Scored:
+        """Give each bucket its own level. A curve through jagged counts would spike inside them."""
+        members = self.counts.overlaps[:, self.partition.core] > 0.5
+        steps = _STEP_SD * np.column_stack([members.T, ~members.any(axis=0)])
+        family = self._family(axis, 1, _KNOTS[0], axis.log_slope, steps)
+        tuned = self._tune(Roughness.even(family, 0, _ROUGHNESS_SD), self.best_masses)
+        return Scored("a step at each bucket", 0.0, self.partition, tuned)
+
     def mixtures(self, axis: Axis) -> list[Scored]:
         found = []
         on_core = self.counts.expected(self.best_masses)[self.partition.core]
-        for mixture in normal_mixtures(axis.t, on_core):
+        cells = np.count_nonzero(self.counts.in_bins) + self.counts.in_cells.size
+        for mixture in normal_mixtures(
+            axis.t, on_core, min(cells // _CELLS_PER_NORMAL, _MOST_NORMALS)
+        ):
             fitted = mixture.log_density + axis.log_slope
             mean = fitted - mixture.tangents @ mixture.parameters.ravel()
             family = self._family(axis, 2, 24, mean, mixture.tangents)
