@@ -50,7 +50,7 @@ class Whitened(NamedTuple):
         # The basis is centred, so the total is at least one. Only overflow needs a guard.
         masses = xp.exp(xp.minimum(self.log_masses + shift, 300.0))
         total = masses.sum(axis=-1)
-        rise = xp.log(total)
+        rise = xp.log(total + 1e-300)  # keeps PyTensor from adding guards that repeat the exps
         log_ratio = (
             self.offset
             + u @ self.slope

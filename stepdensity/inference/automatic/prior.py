@@ -16,7 +16,7 @@ from stepdensity.models.arrays import Floats
 
 _CANDIDATES = 5
 _WARY_SHARE = 0.07
-_BUDGET = 42_000  # large families get fewer candidates: they cost more, and differ less
+_BUDGET = 42_000  # fine partitions get fewer candidates: they cost more, and differ less
 _GAP_BINS = 8
 _GAP_COUNT = 0.75
 
@@ -49,8 +49,8 @@ def automatic_prior(observations: Observations) -> tuple[list[Candidate], Counts
     best = families[shares.argmax()]
     build = partial(candidate, counts=counts, in_gaps=in_gaps, periodic=observations.periodic)
 
-    size = best.tuned.roughness.family.latent.basis.size
-    seats = _apportion(shares, int(np.clip(_BUDGET // size, 1, _CANDIDATES)))
+    k, rank = best.tuned.roughness.family.latent.basis.shape
+    seats = _apportion(shares, int(np.clip(_BUDGET // (k * max(rank, 64)), 1, _CANDIDATES)))
     # A textbook family has no roughness for further seats to vary.
     seats = np.minimum(seats, [family.tuned.roughness.loadings.size for family in families])
     seated = shares[seats > 0].sum()
