@@ -165,7 +165,7 @@ def markdown(table: pd.DataFrame) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=6)
+    parser.add_argument("--replicates", type=int, default=10)
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--scores", type=Path, help="also write every sample's scores, as CSV")
     options = parser.parse_args()

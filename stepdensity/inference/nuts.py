@@ -12,7 +12,7 @@ from stepdensity.models.arrays import Seed
 
 MAX_DRAWS = 1_000_000
 # Each retry runs longer and keeps one draw in so many. Only divergences call for smaller steps.
-_THINNING = (1, 2, 4, 8)
+_THINNING = (1, 3, 8)
 
 
 def run_nuts(

@@ -24,6 +24,7 @@ _WAVE_DECAY = 0.45
 _UNFITTED_WAVES = 12  # a family typically takes up the rest
 _CALM_SCALE = 0.65  # of the waves
 _WARY_SCALES = 17 / np.arange(1, _WAVES + 1) ** 0.75  # short waves would make the bands lumpy
+_WARY_ROUGHNESS = 2.0  # for each order, which lets it see detail e times finer
 _WARY_TAIL_NATS = 1.2
 _WARY_TAIL_SD = 2.5
 _TAIL_COUNT = 5
@@ -44,11 +45,11 @@ def candidate(
 ) -> Candidate:
     """Return `family` at the roughness `g`, weighted to take `share` of the posterior.
 
-    A `wary` candidate has much larger waves and freer, heavier tails, and they follow the data.
+    A `wary` candidate is rougher, with larger waves and freer tails that all follow the data.
     With a small share, it stretches the bands toward whatever the other candidates smooth away.
     """
-    partition, near = family.partition, family.tuned.mode
-    latent, _ = family.tuned.roughness.family.given(g)
+    partition, near, spline = family.partition, family.tuned.mode, family.tuned.roughness.family
+    latent, _ = spline.given((g + wary * _WARY_ROUGHNESS * spline.order).clip(*spline.limits))
     masses, n = np.exp(near.log_masses), max(counts.n, 100)
     below = np.cumsum(masses) - masses / 2
     beyond = n * np.stack([below, 1 - below], axis=1).clip(0)
