@@ -17,9 +17,10 @@ _SPACINGS = 30  # at n = 100
 _LEAST_SHAPE = 0.15  # so that no tail stops, or dies as fast as an exponential
 _MARGIN_ODDS = 20  # a tail's margin reaches to where the count beyond has fallen this much
 _IMPLAUSIBLE_NATS = {"cliff": 3.0, "slope": 3.0, "tail": 7.0}
-_LOG_PRIOR = {"cliff": -1.5, "slope": -1.0}
-_NEAR_BOUND = {"cliff": 7, "slope": 7, "tail": 4, "bucket": 7}  # margins or scales
-_SLOPE_POWER = (1.25, 0.55)  # mean and sd
+_LOG_PRIOR = {"cliff": -1.8, "slope": -1.0}
+_NEAR_BOUND = {"cliff": 5, "slope": 7, "tail": 4, "bucket": 7}  # margins or scales
+_TAIL_SD = {"cliff": 1.6, "bucket": 3.0}  # of the log-heights beyond the end
+_POWER, _POWER_SD = 1.25, 0.55  # of a slope
 _TAIL_BINS = 8
 
 
@@ -92,13 +93,14 @@ class End:
         outward = np.arange(distances.size - 1) * self.side + at - (self.side < 0)
         decay[outward] = np.log(-np.diff(survival) * self.scale / np.diff(distances) + 1e-200)
         # The tail's mass is uncertain. Its start is not, or the band would grow a horn there.
-        level = 3.0 * (decay != 0) if self.kind == "bucket" else np.minimum(-decay, 0.7)
+        sd = _TAIL_SD.get(self.kind, 0.7)
+        level = sd * (decay != 0) if self.kind == "bucket" else np.minimum(-decay, sd)
         if self.kind != "slope":
             return decay, level[:, None]
         foot = self.foot(edges[at])
         to_foot = np.maximum(self.side * (foot - midpoints(edges)), abs(foot - edges[at]))
-        power, (mean, sd) = -np.log1p(0.7 * self.spread / to_foot), _SLOPE_POWER
-        return decay + mean * power, np.column_stack([level, sd * power])
+        power = -np.log1p(0.7 * self.spread / to_foot)
+        return decay + _POWER * power, np.column_stack([level, _POWER_SD * power])
 
 
 def plausible_ends(observations: Observations, order: OrderStatistics, side: int) -> list[End]:
@@ -140,7 +142,7 @@ def _fitted_ends(order: OrderStatistics, side: int) -> list[End]:
     tail = End("tail", *place, margin, np.exp(log_scale) + shape * margin, max(shape, _LEAST_SHAPE))
     straight = np.interp(-0.5, shapes, scales)
     ends = {
-        End("cliff", *place, scales[0] / 10, scales[0]): shapes < -0.95,
+        End("cliff", *place, scales[0] / 10, 1.4 * scales[0]): shapes < -0.95,
         End("slope", *place, 1.3 * straight, 0.7 * straight): abs(shapes + 0.5) < 0.25,
         tail: shapes > -0.25,
     }

@@ -98,7 +98,7 @@ def _with_ends(core: Floats, ends: list[End]) -> Floats:
     """Add an edge at each end, and beyond a cliff a few more, to resolve the drop."""
     widths, added = np.gradient(core), []
     for end in ends:
-        steps = end.scale * np.array([0, 0.7, 2, 5] if end.kind == "cliff" else [0])
+        steps = end.scale * np.array([0, 0.5, 1.5, 3.5] if end.kind == "cliff" else [0])
         steps = steps[1.5 * steps < np.interp(end.position, core, widths)]
         added += [x for x in end.position + end.side * steps if core[0] < x < core[-1]]
     clear = np.abs(core[:, None] - added).min(axis=1, initial=np.inf) > widths / 3
