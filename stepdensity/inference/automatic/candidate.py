@@ -67,10 +67,9 @@ def candidate(
     residuals = _residuals(counts, np.exp(mode.log_masses)) * np.sqrt(telling / n)
     waves = _waves(below, residuals, telling, periodic)
     if wary:
-        tails = _WARY_TAIL_SD * np.hstack(
-            [dying * outermost(1), dying * outermost(4), outermost(16)]
-        )
-        latent, start = _with_columns(latent, mode, np.hstack([_WARY_SCALES * waves, tails]))
+        tails = np.hstack([dying * outermost(1), dying * outermost(4), outermost(16)])
+        columns = np.hstack([_WARY_SCALES * waves, _WARY_TAIL_SD * tails])
+        latent, start = _with_columns(latent, mode, columns)
         mode = climb(latent, padded, start, tolerance=1e-6)
         log_masses = log_softmax(mode.log_masses + _WARY_TAIL_NATS * np.exp(-beyond / 2.5) @ dying)
     else:  # the waves are added without climbing, so the estimate does not ripple

@@ -18,8 +18,8 @@ _KNOTS = (24, 64)
 _FINE_KNOTS = 300
 _ROUGHNESS_SD = 1.5  # of g, for each order of the derivative
 _TEXTBOOK_LOG_PRIOR = 1.0
-_NATS = 8.0  # behind the likeliest ends, at which the widest are given up
-_SMOOTHEST_NATS = 0.7
+_SMOOTHEST_LOG_PRIOR = 0.7
+_HOPELESS_NATS = 8.0
 _VARYING_TRIES = 6
 _CELLS_PER_NORMAL = 4  # with fewer, a mixture would invent peaks inside them
 _MOST_NORMALS = 8
@@ -51,10 +51,9 @@ def score_families(
     simple = [search.simple() for search in searches]
     scores = np.array([max(scored.log_posterior for scored in found) for found in simple])
     # Simple families can mistake a second peak for a cliff, so the widest ends get a full try too.
-    likeliest = [
-        i for i in np.unique([scores.argmax(), scores.size - 1]) if scores[i] > scores.max() - _NATS
-    ]
-    return [*chain(*simple), *chain(*(searches[i].flexible() for i in likeliest))]
+    tried = np.unique([scores.argmax(), scores.size - 1])
+    flexible = [searches[i].flexible() for i in tried if scores[i] > scores.max() - _HOPELESS_NATS]
+    return list(chain(*simple, *flexible))
 
 
 def untangled(
@@ -125,7 +124,8 @@ class _Search:
         family = self._family(axis, order, knots, axis.log_slope, axis.trends)
         tuned = self._tune(Roughness.even(family, 0, _ROUGHNESS_SD * order), self.best_masses)
         label = f"{_TEXTURES[order]}, on the {axis.name}{remark}"
-        return Scored(label, axis.log_prior + _SMOOTHEST_NATS * (order == 3), self.partition, tuned)
+        log_prior = axis.log_prior + _SMOOTHEST_LOG_PRIOR * (order == 3)
+        return Scored(label, log_prior, self.partition, tuned)
 
     def varying(self, even: Scored) -> Scored:
         roughness = even.tuned.roughness.varying()
@@ -150,9 +150,8 @@ class _Search:
         found = []
         on_core = self.counts.expected(self.best_masses)[self.partition.core]
         cells = np.count_nonzero(self.counts.in_bins) + self.counts.in_cells.size
-        for mixture in normal_mixtures(
-            axis.t, on_core, min(cells // _CELLS_PER_NORMAL, _MOST_NORMALS)
-        ):
+        most = min(cells // _CELLS_PER_NORMAL, _MOST_NORMALS)
+        for mixture in normal_mixtures(axis.t, on_core, most):
             fitted = mixture.log_density + axis.log_slope
             mean = fitted - mixture.tangents @ mixture.parameters.ravel()
             family = self._family(axis, 2, 24, mean, mixture.tangents)
