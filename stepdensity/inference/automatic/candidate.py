@@ -101,7 +101,7 @@ def _telling_share(counts: Counts) -> float:
     """
     bucketed = counts.in_cells.sum()
     buckets = bucketed**2 / (counts.in_cells @ counts.in_cells) if bucketed else 0
-    return min((counts.in_bins.sum() + (2 * buckets) ** 3) / counts.n, 1)
+    return min(float(counts.in_bins.sum() + (2 * buckets) ** 3) / counts.n, 1)
 
 
 def _dying(masses: Floats, partition: Partition, beyond: Floats) -> np.ndarray:

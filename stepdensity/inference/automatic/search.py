@@ -141,7 +141,7 @@ class _Search:
     def stepped(self, axis: Axis) -> Scored:
         """Give each bucket its own level. A curve through jagged counts would spike inside them."""
         members = self.counts.overlaps[:, self.partition.core] > 0.5
-        steps = _STEP_SD * np.column_stack([members.T, ~members.any(axis=0)])
+        steps = _STEP_SD * np.column_stack([members.T, ~members.any(axis=0)]).astype(float)
         family = self._family(axis, 1, _KNOTS[0], axis.log_slope, steps)
         tuned = self._tune(Roughness.even(family, 0, _ROUGHNESS_SD), self.best_masses)
         return Scored("a step at each bucket", 0.0, self.partition, tuned)
@@ -149,7 +149,7 @@ class _Search:
     def mixtures(self, axis: Axis) -> list[Scored]:
         found = []
         on_core = self.counts.expected(self.best_masses)[self.partition.core]
-        cells = np.count_nonzero(self.counts.in_bins) + self.counts.in_cells.size
+        cells = int(np.count_nonzero(self.counts.in_bins)) + self.counts.in_cells.size
         most = min(cells // _CELLS_PER_NORMAL, _MOST_NORMALS)
         for mixture in normal_mixtures(axis.t, on_core, most):
             fitted = mixture.log_density + axis.log_slope
