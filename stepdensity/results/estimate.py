@@ -50,12 +50,17 @@ class Estimate(NamedTuple):
         return tuple(format_number(number, spread) for number in self)  # type: ignore[return-value]
 
     def __format__(self, spec: str) -> str:
-        rows = (Estimate(*row) for row in np.reshape(self, (3, -1)).T.tolist())
+        rows = elements(self)
         texts = ([format(number, spec) for number in row] if spec else row.texts() for row in rows)
         return "\n".join("{} [{}, {}]".format(*three) for three in texts)
 
     def __str__(self) -> str:
         return format(self)
+
+
+def elements(estimate: Estimate) -> list[Estimate]:
+    """Return one estimate, of floats, for each element of an estimate of arrays."""
+    return [Estimate(*row) for row in np.reshape(estimate, (3, -1)).T.tolist()]
 
 
 def format_number(number: float, spread: float = 0.0) -> str:

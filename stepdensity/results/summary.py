@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from stepdensity.progress import printable
 from stepdensity.results.answers import Answers, as_levels, as_points
-from stepdensity.results.estimate import Estimate, format_number
+from stepdensity.results.estimate import Estimate, elements, format_number
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -144,8 +144,7 @@ def summarise_fit(
 
 def split_quantiles(levels: Sequence[float], together: Estimate) -> dict[float, Estimate]:
     """Turn an estimate of the quantiles at all the `levels` into one for each."""
-    rows = np.transpose(together).tolist()
-    return {q: Estimate(*row) for q, row in zip(levels, rows, strict=True)}
+    return dict(zip(levels, elements(together), strict=True))
 
 
 def quantile_label(q: float) -> str:

@@ -104,7 +104,8 @@ def working_axes(
         t, textbook = np.log(side * (foot - x)), {"shifted log-normal": [0, 1]}
         columns = standardised(-side * t, -t)
         axes.append(Axis("slope's log axis", *columns, textbook, log_prior=_SINGULAR_LOG_PRIOR))
+    if distinct := [axis for axis in axes if (np.diff(axis.t) > 1e-10).all()]:
+        return distinct
     # Where scales differ too much for any of these to tell the bins apart, count bins instead.
     by_bin = standardised(np.arange(x.size, dtype=float), -np.log(np.diff(edges)))
-    distinct = [axis for axis in axes if (np.diff(axis.t) > 1e-10).all()]
-    return distinct or [Axis("axis of bins", *by_bin, orders=(2, 1))]
+    return [Axis("axis of bins", *by_bin, orders=(2, 1))]
