@@ -71,3 +71,9 @@ def test_jagged_buckets_get_no_spikes_inside(scale):
     fit = sd.fit_counts(scale * JAGGED, np.arange(JAGGED.size + 1), method="laplace", seed=0)
     inside = np.linspace(4.05, 4.95, 50)
     assert fit.pdf(inside) == pytest.approx(JAGGED[4] / JAGGED.sum(), rel=0.25)
+
+
+def test_a_far_cluster_of_near_ties_keeps_its_share():
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.random(2000), rng.normal(-8, 0.2, 30), rng.normal(300, 1e-7, 14)]
+    assert sd.fit(x, method="laplace", seed=0).sf(200) == pytest.approx(14 / x.size, rel=0.25)
