@@ -10,7 +10,7 @@ import pymc as pm
 
 from stepdensity.improper import check_propriety
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 import propriety_models as models
 from propriety_collection import COLLECTION
 from propriety_held_out import HELD_OUT

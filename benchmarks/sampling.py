@@ -16,8 +16,8 @@ import xarray as xr
 from scipy.stats import beta
 
 from stepdensity.inference import diagnose, sample
-from stepdensity.inference.threads import one_blas_thread
 from stepdensity.models import SimpleRandomDensity, gaussian_covariance, matern_covariance
+from stepdensity.threads import one_blas_thread
 
 EDGES = np.linspace(0, 1, 101)
 MASSES = np.mean([np.diff(beta(*ab).cdf(EDGES)) for ab in [(1, 10), (10, 10), (30, 5)]], axis=0)

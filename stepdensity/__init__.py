@@ -8,12 +8,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from stepdensity.errors import DataError
+
 if TYPE_CHECKING:
     from stepdensity.api import fit, fit_counts
     from stepdensity.results import Estimate, Fit, compare, load
 
 __version__ = "0.1.0"
-__all__ = ["Estimate", "Fit", "__version__", "compare", "fit", "fit_counts", "load"]
+__all__ = ["DataError", "Estimate", "Fit", "__version__", "compare", "fit", "fit_counts", "load"]
 
 
 def __getattr__(name: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from stepdensity.data import tally, tally_counts
-from stepdensity.data.buckets import is_binned
+from stepdensity.data.counting.buckets import is_binned
 from stepdensity.inference.pipeline import Prior
 from stepdensity.inference.sampling import Method, check_method
 from stepdensity.models.arrays import Seed

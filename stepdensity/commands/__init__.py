@@ -7,6 +7,7 @@ from argparse import Namespace
 
 from stepdensity.commands.paths import check_outputs
 from stepdensity.commands.terminal import note
+from stepdensity.errors import DataError
 from stepdensity.progress import progress
 
 _DESCRIBING = "bounds", "period", "resolution", "atoms", "missing"
@@ -18,7 +19,7 @@ def fit(args: Namespace) -> None:
     check_outputs(args)
 
     from stepdensity.data import Options
-    from stepdensity.data.files import tally_file
+    from stepdensity.data.files.tallying import tally_file
 
     options = Options.checked(**{key: getattr(args, key) for key in _DESCRIBING})
     source = "standard input" if args.file == "-" else args.file
@@ -28,7 +29,7 @@ def fit(args: Namespace) -> None:
                 args.file, options=options, **{key: getattr(args, key) for key in _READING}
             )
     except ValueError as error:
-        raise ValueError(f"{source}: {error}") from error
+        raise DataError(f"{source}: {error}") from error
     note(remarks)
 
     from stepdensity.commands import groups, reports

@@ -18,12 +18,13 @@ from stepdensity.commands import paths, reports
 from stepdensity.commands.process import start_worker
 from stepdensity.commands.terminal import note, say, say_json
 from stepdensity.data import Tally
-from stepdensity.data.refusals import check_seen
-from stepdensity.inference.threads import one_blas_thread
+from stepdensity.data.recording.refusals import check_seen
+from stepdensity.errors import DataError
 from stepdensity.models.arrays import Floats
 from stepdensity.progress import printable, progress
 from stepdensity.results import Fit, Summary
-from stepdensity.results.table import curves, write_table
+from stepdensity.results.storage.table import curves, write_table
+from stepdensity.threads import one_blas_thread
 
 # A new process takes seconds to start and about 400 MB, so it needs this many groups to pay.
 _GROUPS_PER_JOB = {"laplace": 25, "nuts": 6, "metropolis": 2}
@@ -62,7 +63,7 @@ def fit_groups(tallies: dict[str, Tally], args: Namespace) -> None:
     notes = _gathered_notes(done, skipped, args.by, len(labels))
     note(notes)
     if not done:
-        raise ValueError(f"no group of {args.by!r} could be fitted; the notes above say why")
+        raise DataError(f"no group of {args.by!r} could be fitted; the notes above say why")
     if args.json:
         overall = reports.summarised(reports.fitted(pooled, args), args).to_dict()
         answers = {label: outcome.summary.to_dict() for label, outcome in done.items()}

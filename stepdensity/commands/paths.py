@@ -6,6 +6,8 @@ from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
 
+from stepdensity.errors import DataError
+
 _PICTURES = ".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps"
 
 
@@ -17,9 +19,9 @@ def outputs(args: Namespace) -> list[str | None]:
 def check_outputs(args: Namespace) -> None:
     """Refuse an output that cannot be written."""
     if args.plot is not None and Path(args.plot).suffix.lower() not in _PICTURES:
-        raise ValueError(f"cannot write {args.plot}: end a plot's name in {', '.join(_PICTURES)}")
+        raise DataError(f"cannot write {args.plot}: end a plot's name in {', '.join(_PICTURES)}")
     if args.table is not None and Path(args.table).suffix.lower() in (".xls", ".xlsx", ".ods"):
-        raise ValueError(f"cannot write {args.table}: the table is CSV, so end its name in .csv")
+        raise DataError(f"cannot write {args.table}: the table is CSV, so end its name in .csv")
     _check_writable(outputs(args), args.file)
 
 
@@ -50,7 +52,7 @@ def _check_writable(paths: Iterable[str | None], source: str) -> None:
         else:
             taken[path] = "another output has the same name"
             continue
-        raise ValueError(f"cannot write {name}: {problem}; give another path")
+        raise DataError(f"cannot write {name}: {problem}; give another path")
 
 
 def _file_tags(labels: list[str]) -> dict[str, str]:

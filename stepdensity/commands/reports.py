@@ -9,8 +9,8 @@ from stepdensity.commands.terminal import note, say, say_json
 from stepdensity.data import Tally
 from stepdensity.progress import progress
 from stepdensity.results import Fit, Summary, plot_groups
-from stepdensity.results.storage import replacing
-from stepdensity.results.table import curves, write_table
+from stepdensity.results.storage.table import curves, write_table
+from stepdensity.results.storage.writing import replacing
 
 _NO_GLYPH = (
     "The font lacks some characters of the names, which are drawn as boxes. Name a font that has "

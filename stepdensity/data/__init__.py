@@ -1,7 +1,7 @@
 """From a user's values or files to counts."""
 
-from stepdensity.data.counting import Tally, tally, tally_counts
+from stepdensity.data.counting.tally import Tally, tally, tally_counts
 from stepdensity.data.options import Options
-from stepdensity.data.reading import Reading, interpret
+from stepdensity.data.recording.interpretation import Reading, interpret
 
 __all__ = ["Options", "Reading", "Tally", "interpret", "tally", "tally_counts"]

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from stepdensity.errors import DataError
 from stepdensity.models.arrays import MAX_BINS, Floats, finite_array
 
 
@@ -81,7 +82,7 @@ def _check_bounds(bounds: Any) -> tuple[float, float]:
             f"bounds must be a pair of numbers or None, such as (0, None); got {bounds!r}"
         ) from None
     if not low < high:
-        raise ValueError(f"bounds must be a lower limit and then a higher one; got {bounds!r}")
+        raise DataError(f"bounds must be a lower limit and then a higher one; got {bounds!r}")
     return low, high
 
 
@@ -89,7 +90,7 @@ def _check_size(size: Any, name: str, example: str) -> float:
     if isinstance(size, bool) or not isinstance(size, Real):
         raise TypeError(f"{name} must be a number, such as {example}; got {size!r}")
     if not 0 < float(size) < np.inf:
-        raise ValueError(f"{name} must be positive and finite, such as {example}; got {size}")
+        raise DataError(f"{name} must be positive and finite, such as {example}; got {size}")
     return float(size)
 
 
@@ -98,7 +99,7 @@ def _check_circle(bounds: tuple[float, float], period: float) -> tuple[float, fl
     if np.isinf(high) and np.isfinite(low):
         return low, low + period
     if not np.isclose(high - low, period, rtol=1e-6, atol=0):
-        raise ValueError(
+        raise DataError(
             f"with period={period:g}, bounds must be one period apart, such as "
             f"({-period / 2:g}, {period / 2:g}); got ({low:g}, {high:g})"
         )
@@ -115,10 +116,10 @@ def _check_atoms(atoms: Any, bounds: tuple[float, float] | None) -> tuple[float,
         return None if atoms else ()
     values = _distinct(atoms, "atoms")
     if values.size > MAX_BINS:
-        raise ValueError(f"{values.size:,} atoms is over the limit of {MAX_BINS:,}; give fewer")
+        raise DataError(f"{values.size:,} atoms is over the limit of {MAX_BINS:,}; give fewer")
     low, high = bounds or (-np.inf, np.inf)
     if (outside := values[(values < low) | (values > high)]).size:
-        raise ValueError(
+        raise DataError(
             f"the atom {outside[0]:g} lies outside the bounds [{low:g}, {high:g}]; widen them"
         )
     return tuple(values.tolist())

@@ -4,12 +4,17 @@ from stepdensity.improper.bernoulli import Bernoulli
 from stepdensity.improper.estimate import estimate_mu0
 from stepdensity.improper.events import Events
 from stepdensity.improper.family import Family
-from stepdensity.improper.gaussian import Gaussian
-from stepdensity.improper.paradox import analysis_one, analysis_two, ratio_density
+from stepdensity.improper.gaussian.mixture import Gaussian
+from stepdensity.improper.gaussian.sequences import (
+    gosset_rule,
+    pair_constant,
+    version_one,
+    version_two,
+)
 from stepdensity.improper.propriety import ProprietyReport, check_propriety
-from stepdensity.improper.ratio import ExponentialRatio
+from stepdensity.improper.ratio.mixture import ExponentialRatio
+from stepdensity.improper.ratio.paradox import analysis_one, analysis_two, ratio_density
 from stepdensity.improper.regions import Box, Ratios, Shell, Successes
-from stepdensity.improper.sequences import gosset_rule, pair_constant, version_one, version_two
 
 __all__ = [
     "Bernoulli",

@@ -60,7 +60,7 @@ def sample_and_compare(
 def _sample_and_estimate(
     model: "pm.Model", seed: Seed, settings: dict[str, Any]
 ) -> tuple["xr.DataTree", LogEstimate]:
-    from stepdensity.inference.pymc_models import CompiledModel  # slow to import
+    from stepdensity.inference.samplers.compiled import CompiledModel  # slow to import
 
     compiled, rng = CompiledModel(model), np.random.default_rng(seed)
 

@@ -1,18 +1,19 @@
 """How it is computed: NUTS and its rivals, diagnostics, evidence and the choice of prior."""
 
+from stepdensity.errors import SamplingError
 from stepdensity.inference.conjugacy import ConjugacyCheck, check_conjugacy
-from stepdensity.inference.diagnostics import Diagnostics, SamplingError, diagnose
+from stepdensity.inference.diagnostics import Diagnostics, diagnose
 from stepdensity.inference.evidence import Evidence, log_evidence
-from stepdensity.inference.hierarchies import RandomPartition, RandomScale
-from stepdensity.inference.partition import PartitionChoice, select_partition
 from stepdensity.inference.pointwise import add_log_likelihood
 from stepdensity.inference.sampling import sample
+from stepdensity.inference.selection import PartitionChoice, select_partition
 from stepdensity.inference.summaries import (
     CredibleBall,
     credible_ball,
     sample_predictive,
     sample_prior,
 )
+from stepdensity.priors.hierarchies import RandomPartition, RandomScale
 
 __all__ = [
     "ConjugacyCheck",

@@ -16,10 +16,6 @@ MIN_ESS = 400
 MAX_DIVERGENT_SHARE = 0.005
 
 
-class SamplingError(ValueError):
-    """The posterior could not be sampled reliably."""
-
-
 @dataclass(frozen=True)
 class Diagnostics:
     """Rank-normalised R-hat and bulk ESS for each element of each variable, and divergences.

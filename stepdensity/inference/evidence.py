@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from stepdensity.inference.bridge import LogEstimate, bridge_sampling
 from stepdensity.inference.sampling import sample
-from stepdensity.inference.threads import one_blas_thread
 from stepdensity.inference.whitened import Whitened
 from stepdensity.models import SimpleRandomDensity
 from stepdensity.models.arrays import Floats, Seed, check_counts
+from stepdensity.threads import one_blas_thread
 
 _TARGET_SE = 0.007  # of each integral, so about 0.01 for their ratio
 _MAX_GROWTH = 8

@@ -2,12 +2,12 @@
 
 import xarray as xr
 
-from stepdensity.inference.automatic import automatic_prior
 from stepdensity.inference.pointwise import add_log_likelihood
 from stepdensity.inference.sampling import Method, check_method, sample_mixture
-from stepdensity.inference.threads import one_blas_thread
 from stepdensity.models import Candidate, Counts, Hierarchy, Observations, SimpleRandomDensity
 from stepdensity.models.arrays import Seed
+from stepdensity.priors.automatic import automatic_prior
+from stepdensity.threads import one_blas_thread
 
 type Prior = SimpleRandomDensity | Hierarchy | None
 

@@ -9,13 +9,13 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, softmax
 
-from stepdensity.inference.laplace import laplace_draws
-from stepdensity.inference.nuts import check_run_length, run_nuts
 from stepdensity.inference.pointwise import add_log_likelihood
-from stepdensity.inference.threads import one_blas_thread
+from stepdensity.inference.samplers.laplace import laplace_draws
+from stepdensity.inference.samplers.nuts import check_run_length, run_nuts
 from stepdensity.inference.whitened import Whitened, whiten
 from stepdensity.models import Candidate, Counts, SimpleRandomDensity
 from stepdensity.models.arrays import Floats, Seed, check_counts
+from stepdensity.threads import one_blas_thread
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -105,13 +105,13 @@ def sample_mixture(
         finish = partial(add_heights, whitened=whitened, widths=widths, rng=rng)
         idata = laplace_draws(whitened, widths, draws, chains, rng) if method == "laplace" else None
         if method == "metropolis":
-            from stepdensity.inference.metropolis import run_metropolis
+            from stepdensity.inference.samplers.metropolis import run_metropolis
 
             idata = run_metropolis(
                 whitened, widths, draws=draws, chains=chains, seed=rng, check=check, finish=finish
             )
         if idata is None:
-            from stepdensity.inference.graph import compile_for_nutpie  # PyMC is slow to import
+            from stepdensity.models.pymc.graph import compile_for_nutpie  # PyMC is slow to import
 
             idata = run_nuts(
                 compile_for_nutpie(whitened),
@@ -137,7 +137,7 @@ def check_method(method: str) -> None:
 
 def sampled_model(idata: xr.DataTree) -> "pm.Model":
     """Rebuild the PyMC model whose posterior `idata` holds."""
-    from stepdensity.inference.graph import whitened_model
+    from stepdensity.models.pymc.graph import whitened_model
 
     constants = idata.children["constant_data"].to_dataset()
     return whitened_model(Whitened.from_dataset(constants), np.diff(constants["edges"].values))

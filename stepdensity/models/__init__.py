@@ -18,7 +18,7 @@ __all__ = [
 
 def __getattr__(name: str) -> type:
     if name == "StepHeights":  # on demand, since PyMC is slow to import
-        from stepdensity.models.distribution import StepHeights
+        from stepdensity.models.pymc.distribution import StepHeights
 
         return StepHeights
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

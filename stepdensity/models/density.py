@@ -94,7 +94,7 @@ class SimpleRandomDensity:
         form : {"transform", "potential"}
             How the heights are held to the hyperplane. Both give the same distribution.
         """
-        from stepdensity.models.forms import build_model  # PyMC is slow to import
+        from stepdensity.models.pymc.forms import build_model  # PyMC is slow to import
 
         return build_model(self, check_counts(counts, self.k), form)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stepdensity.errors import DataError
 from stepdensity.models.arrays import Floats
 
 
@@ -88,7 +89,7 @@ class Observations:
         outside = (upper < edges[0]) | (lower > edges[-1])
         outside |= (lower < upper) & ((upper == edges[0]) | (lower == edges[-1]))
         if outside.any():
-            raise ValueError(
+            raise DataError(
                 f"{counts[outside].sum():g} values lie outside the prior's partition "
                 f"[{edges[0]:g}, {edges[-1]:g}], such as {lower[outside][0]:g}; widen its edges"
             )

@@ -1,12 +1,12 @@
 """What comes out: the fit, comparisons, plots, the dashboard and storage."""
 
-from stepdensity.results.comparison import Difference, Region, compare
-from stepdensity.results.estimate import Estimate
+from stepdensity.results.answers.comparison import Difference, Region, compare
+from stepdensity.results.answers.estimate import Estimate
+from stepdensity.results.answers.modes import Mode
+from stepdensity.results.answers.summary import Summary
+from stepdensity.results.dashboard.page import dashboard
 from stepdensity.results.fit import Fit, load
-from stepdensity.results.group_plots import plot_groups
-from stepdensity.results.modes import Mode
-from stepdensity.results.page import dashboard
-from stepdensity.results.summary import Summary
+from stepdensity.results.plots.groups import plot_groups
 
 __all__ = [
     "Difference",

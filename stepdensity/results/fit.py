@@ -14,16 +14,16 @@ from stepdensity.inference.pipeline import Prior, estimate
 from stepdensity.inference.sampling import Method, check_method, sampled_model
 from stepdensity.models.arrays import Seed
 from stepdensity.progress import progress
-from stepdensity.results import storage
-from stepdensity.results.answers import Answers, dirichlet_weights
-from stepdensity.results.page import dashboard
-from stepdensity.results.summary import Summary, summarise_fit
+from stepdensity.results.answers.questions import Answers, dirichlet_weights
+from stepdensity.results.answers.summary import Summary, summarise_fit
+from stepdensity.results.dashboard.page import dashboard
+from stepdensity.results.storage import saving as storage
 
 if TYPE_CHECKING:
     import pymc as pm
     from matplotlib.axes import Axes
 
-    from stepdensity.results.plots import PlotKind
+    from stepdensity.results.plots.fits import PlotKind
 
 _ATOM_DRAWS = 4, 1000
 
@@ -172,7 +172,7 @@ class Fit(Answers):
         color, label : optional
             For the estimate.
         """
-        from stepdensity.results.plots import Style, plot_fit  # Matplotlib is slow to import
+        from stepdensity.results.plots.fits import Style, plot_fit  # Matplotlib is slow to import
 
         style = Style(band, prob, color, label, histogram)
         return plot_fit(self, ax, kind, style, reference=reference, log=log)

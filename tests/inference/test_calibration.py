@@ -9,7 +9,7 @@ from scipy.stats import kstest
 
 from stepdensity.inference import sample
 from stepdensity.models import SimpleRandomDensity, StepHeights, matern_covariance
-from stepdensity.models.hyperparameters import Hyperparameters
+from stepdensity.models.pymc.hyperparameters import Hyperparameters
 
 EDGES = np.array([0, 0.1, 0.3, 0.45, 0.7, 1])
 WIDTHS = np.diff(EDGES)

@@ -7,7 +7,7 @@ import pytest
 from nutpie.compiled_pyfunc import from_pyfunc
 
 from stepdensity.inference import SamplingError, diagnose
-from stepdensity.inference.nuts import run_nuts
+from stepdensity.inference.samplers.nuts import run_nuts
 
 
 @pytest.mark.parametrize("draws", [200, 201])

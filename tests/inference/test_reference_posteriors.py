@@ -5,7 +5,8 @@ import pytest
 from reference_cases import CASES, MAX_ERRORS, prior_of, worst_error
 from scipy.special import softmax
 
-from stepdensity.inference import SamplingError, check_conjugacy, metropolis, sample
+from stepdensity.inference import SamplingError, check_conjugacy, sample
+from stepdensity.inference.samplers import metropolis
 from stepdensity.models import SimpleRandomDensity, gaussian_covariance, matern_covariance
 
 EDGES = np.linspace(0, 1, 101)

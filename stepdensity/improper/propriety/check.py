@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from stepdensity.improper.propriety.report import ProprietyReport
-from stepdensity.inference.pymc_models import check_continuous
+from stepdensity.inference.samplers.compiled import check_continuous
 from stepdensity.models.arrays import Seed
 
 if TYPE_CHECKING:

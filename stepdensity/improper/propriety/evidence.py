@@ -10,7 +10,7 @@ from stepdensity.improper.propriety.anchor import Anchor
 from stepdensity.improper.propriety.walk import SMALL, Walk
 from stepdensity.inference.bridge import LogEstimate, bridge_sampling
 from stepdensity.inference.diagnostics import diagnose
-from stepdensity.inference.nuts import run_nuts
+from stepdensity.inference.samplers.nuts import run_nuts
 from stepdensity.models.arrays import Floats
 
 MAX_SE = 0.05

@@ -1,0 +1,1 @@
+"""From columns to a tally, in bounded memory."""

@@ -1,0 +1,259 @@
+"""The record of everything seen: bounded in size, and enough to fit or to update."""
+
+import json
+import math
+import os
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from stepdensity.data.counting import untied
+from stepdensity.data.counting.buckets import Buckets, is_binned
+from stepdensity.data.counting.histogram import Histogram
+from stepdensity.data.counting.values import as_column, floats, holds_plain_floats, name_of
+from stepdensity.data.options import Options
+from stepdensity.errors import DataError
+from stepdensity.models.arrays import Floats
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_BLOCK = 2**20
+_WEIGHTED_BLOCK = 2**18
+_MAX_THREADS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Counted data, with the user's options. Made by `tally` or `tally_counts`.
+
+    Attributes
+    ----------
+    options : Options
+    name : str or None
+    histogram : Histogram
+        The values.
+    buckets : Buckets
+        Counts that came already binned.
+    missing : int
+    weight_norm : float or None
+        The root of the sum of the squared weights, where there are weights.
+    first_outside : float or None
+        The first value beyond the bounds, kept so that a refusal can count them all.
+    """
+
+    options: Options = field(default_factory=Options)
+    name: str | None = None
+    histogram: Histogram = field(default_factory=Histogram.empty)
+    buckets: Buckets = field(default_factory=Buckets.empty)
+    missing: int = 0
+    weight_norm: float | None = None
+    first_outside: float | None = None
+
+    @property
+    def n(self) -> float:
+        """The number of values, without the missing ones."""
+        return float(self.histogram.counts.sum() + self.buckets.counts.sum())
+
+    def extended(self, x: Any, *, frequencies: Any = None, weights: Any = None) -> Self:
+        """Return a tally that also holds `x`: values, or the pair that `np.histogram` returns."""
+        if self.n and (weights is None) != (self.weight_norm is None):
+            raise DataError(
+                "the earlier values had weights, so the new ones need weights on the same scale"
+                if weights is None
+                else "the earlier values had no weights, so the new ones cannot; "
+                "fit them all again with weights"
+            )
+        if is_binned(x):
+            if frequencies is not None or weights is not None:
+                raise DataError("binned counts take neither frequencies nor weights")
+            return replace(self, buckets=self.buckets.merged(Buckets.checked(*x)))
+        given = {"x": x, "frequencies": frequencies, "weights": weights}
+        columns = {
+            key: as_column(c, key) for key, c in given.items() if c is not None or key == "x"
+        }
+        if any(hasattr(column, "__dask_graph__") for column in columns.values()):
+            from stepdensity.data.counting.distributed import count_where_they_live
+
+            return self.merged(count_where_they_live(columns, self.options))
+        return self.with_columns(columns)
+
+    def with_columns(self, columns: dict[str, Any]) -> Self:
+        """Count the columns "x", "frequencies" and "weights", a block at a time."""
+        size = columns["x"].shape[0]
+        for what, column in columns.items():
+            if column.shape[0] != size:
+                raise DataError(
+                    f"{what} must have one entry for each of the {size:,} values; "
+                    f"got {column.shape[0]:,}"
+                )
+        if len(columns) > 1 or self.options.period or not holds_plain_floats(columns["x"]):
+            return self._with_blocks(columns)
+        result = self
+        for start in range(0, size, untied.MAX_VALUES):
+            x = floats(columns["x"], "x", start, start + untied.MAX_VALUES)
+            result = result._with_untied(x) or result._with_blocks({"x": x})
+        return result
+
+    def merged(self, other: "Tally") -> Self:
+        """Return the tally of both sets of values, with this one's options and name."""
+        norms = [norm for norm in (self.weight_norm, other.weight_norm) if norm is not None]
+        return replace(
+            self,
+            histogram=self.histogram.merged(other.histogram, self.options.breaks),
+            buckets=self.buckets.merged(other.buckets),
+            missing=self.missing + other.missing,
+            weight_norm=math.hypot(*norms) if norms else None,
+            first_outside=other.first_outside if self.first_outside is None else self.first_outside,
+        )
+
+    def to_dataset(self) -> "xr.Dataset":
+        """Return the tally in a form that netCDF holds."""
+        import xarray as xr
+
+        cells = self.histogram._asdict()
+        options = asdict(self.options).items()  # version 0.1.0 does not know `missing`
+        facts = {
+            "options": {key: value for key, value in options if value or key != "missing"},
+            "name": self.name,
+            "missing": self.missing,
+            "weight_norm": self.weight_norm,
+            "shift": cells.pop("shift"),
+        }
+        arrays = {key: ("cell", column) for key, column in cells.items()}
+        arrays |= {f"bucket_{key}": ("bucket", c) for key, c in self.buckets._asdict().items()}
+        return xr.Dataset(arrays, attrs={"facts": json.dumps(facts)})
+
+    @classmethod
+    def from_dataset(cls, dataset: "xr.Dataset") -> Self:
+        """Invert `to_dataset`."""
+        facts = json.loads(dataset.attrs["facts"])
+        cells = {key: dataset[key].values for key in Histogram._fields[:-1]}
+        return cls(
+            options=Options.checked(**facts.pop("options")),
+            histogram=Histogram(**cells, shift=facts.pop("shift")),
+            buckets=Buckets(*(dataset[f"bucket_{key}"].values for key in Buckets._fields)),
+            **facts,
+        )
+
+    def _with_untied(self, x: Floats) -> Self | None:
+        if x.size < untied.MIN_VALUES or self.options.missing:
+            return None
+        cells = untied.count_untied(x, self.options.breaks, self.histogram.shift)
+        if cells is None:
+            return None
+        ends = np.array([cells.lower.min(), cells.upper.max()])
+        if self._first_outside(ends) is not None:
+            return None
+        return self.merged(Tally(histogram=cells, missing=x.size - int(cells.counts.sum())))
+
+    def _with_blocks(self, columns: dict[str, Any]) -> Self:
+        result, block = self, _BLOCK if len(columns) == 1 else _WEIGHTED_BLOCK
+
+        def count(start: int) -> Tally:
+            parts = {key: floats(c, key, start, start + block) for key, c in columns.items()}
+            parts["x"] = self.options.blanked(parts["x"])
+            return result._count(**parts) if len(parts) == 1 else result._count_weighted(**parts)
+
+        threads = min(_MAX_THREADS, os.cpu_count() or 1)
+        pending: deque[Future[Tally]] = deque()
+        with ThreadPoolExecutor(threads) as pool:
+            for start in range(0, columns["x"].shape[0], block):
+                pending.append(pool.submit(count, start))
+                if len(pending) > threads:  # a few at a time, to bound the memory
+                    result = result.merged(pending.popleft().result())
+        for future in pending:
+            result = result.merged(future.result())
+        return result
+
+    def _count(self, x: Floats) -> "Tally":
+        # Sorting leaves every special value in a known place, so none needs a pass of its own.
+        ordered = np.sort(self._wrapped(x))
+        ordered = ordered[: ordered.searchsorted(np.nan)]
+        ordered[ordered.searchsorted(0.0) : ordered.searchsorted(0.0, "right")] = 0.0  # not −0.0
+        histogram = Histogram.of_sorted(ordered, self.options.breaks, self.histogram.shift)
+        suspect = self._first_outside(np.append(ordered[:1], ordered[-1:])) is not None
+        return Tally(
+            histogram=histogram,
+            missing=x.size - ordered.size,
+            first_outside=self._first_outside(x) if suspect else None,
+        )
+
+    def _count_weighted(
+        self, x: Floats, frequencies: Floats | None = None, weights: Floats | None = None
+    ) -> "Tally":
+        present = ~np.isnan(x)
+        counts = np.ones(x.size) if frequencies is None else frequencies
+        each = np.ones(x.size) if weights is None else weights
+        _check_amounts(counts[present], "frequencies", whole=True)
+        _check_amounts(each[present], "weights", whole=False)
+        missing = int(np.nan_to_num(counts[~present], nan=1, posinf=1).clip(0).sum())
+        used = present & (counts > 0) & (each > 0)
+        x, counts, each = self._wrapped(x[used]) + 0.0, counts[used], each[used]
+        largest = each.max(initial=0)  # divided out, so that squares neither overflow nor vanish
+        norm = float(largest * np.sqrt(counts @ (each / largest) ** 2))
+        return Tally(
+            histogram=Histogram(x, x, counts, counts * each, x, counts),
+            missing=missing,
+            weight_norm=None if weights is None else norm,
+            first_outside=self._first_outside(x),
+        )
+
+    def _wrapped(self, x: Floats) -> Floats:
+        """Bring values onto the circle. Its two ends stay apart, as one may be a marker."""
+        if self.options.period is None or self.options.bounds is None:
+            return x
+        low, high = self.options.bounds
+        beyond = ((x < low) | (x > high)) & np.isfinite(x)
+        x = x.copy()
+        x[beyond] = np.minimum(low + (x[beyond] - low) % self.options.period, high)
+        return x
+
+    def _first_outside(self, x: Floats) -> float | None:
+        if (infinite := x[np.isinf(x)]).size:
+            raise DataError(
+                f"the data hold an infinite value ({infinite[0]}), which is not a missing one; "
+                "remove it, or replace it with NaN to leave it out"
+            )
+        low, high = self.options.bounds or (-np.inf, np.inf)
+        outside = x[(x < low) | (x > high)]
+        return float(outside[0]) if outside.size and self.options.period is None else None
+
+
+def tally(
+    x: Any, *, frequencies: Any = None, weights: Any = None, name: str | None = None, **options: Any
+) -> Tally:
+    """Count a column of values in bounded memory.
+
+    Parameters
+    ----------
+    x, frequencies, weights
+        As for `stepdensity.fit`.
+    name : str, optional
+        By default, the column's own.
+    **options
+        The fields of `Options`.
+    """
+    empty = Tally(Options.checked(**options), name or name_of(x))
+    return empty.extended(x, frequencies=frequencies, weights=weights)
+
+
+def tally_counts(counts: Any, edges: Any, *, name: str | None = None, **options: Any) -> Tally:
+    """Record counts that are already binned, as `stepdensity.fit_counts` describes."""
+    return Tally(Options.checked(**options), name, buckets=Buckets.checked(counts, edges))
+
+
+def _check_amounts(amounts: Floats, what: str, *, whole: bool) -> None:
+    if (bad := amounts[~np.isfinite(amounts) | (amounts < 0)]).size:
+        raise DataError(
+            f"{what} must be finite and not negative or missing; found {bad[0]:g}. "
+            "Give 0 to leave a value out"
+        )
+    if whole and (bad := amounts[amounts != np.round(amounts)]).size:
+        raise DataError(
+            f"frequencies must be whole numbers; found {bad[0]:g}. For survey or importance "
+            "weights, use weights instead"
+        )

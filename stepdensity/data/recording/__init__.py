@@ -1,0 +1,1 @@
+"""How the values were recorded: the grid, atoms and ties."""

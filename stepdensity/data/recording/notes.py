@@ -1,0 +1,137 @@
+"""The sentences that tell the user what was found. Each is empty where there is nothing to say."""
+
+import numpy as np
+
+from stepdensity.data.counting.histogram import Histogram
+from stepdensity.data.recording.codes import looks_like_code
+from stepdensity.data.recording.heaping import Level
+from stepdensity.data.recording.rounding import Grid
+
+TIES = (
+    "Most values are tied, but not on a regular grid. Each is treated as rounded, standing for the "
+    "range halfway to its neighbours. Set resolution to 0 to take them as exact."
+)
+
+_MAX_LISTED = 6
+_OUTLIER_GAP = 20
+
+
+def number(x: float) -> str:
+    """Write a value of the data without floating-point noise."""
+    return f"{x:.12g}"
+
+
+def count_of(n: float, one: str, many: str) -> str:
+    """Write a count, and the words that agree with it."""
+    return f"{n:,.0f} {one if n == 1 else many}"
+
+
+def missing(n: int) -> str:
+    """Count the missing values."""
+    return f"{count_of(n, 'missing value was', 'missing values were')} left out." if n else ""
+
+
+def weighted(effective: float, n: float) -> str:
+    """Give the effective sample size."""
+    return (
+        f"With their weights, the {n:,.0f} values have an effective sample size of "
+        f"{effective:,.0f}, which sets the width of the bands."
+    )
+
+
+def atoms(counts: dict[float, float], total: float, *, alone: bool) -> str:
+    """List the point masses, largest first."""
+    if not counts:
+        return ""
+    largest = sorted(counts, key=lambda value: -counts[value])[:_MAX_LISTED]
+    parts = [f"{number(value)} ({100 * counts[value] / total:.3g}%)" for value in sorted(largest)]
+    if len(counts) > len(largest):
+        parts.append(f"{len(counts) - len(largest)} more")
+    if alone:
+        return f"The data are all atoms (point masses), so there is no density: {_listed(parts)}."
+    kind = "is an atom (point mass)" if len(counts) == 1 else "are atoms (point masses)"
+    return f"There {kind} at {_listed(parts)}. The density describes the other values."
+
+
+def codes(values: list[float]) -> str:
+    """Point out the atoms that may stand for missing values, and say how to leave them out."""
+    if not values:
+        return ""
+    texts = [number(value) for value in sorted(values)]
+    are = "are likely" if all(map(looks_like_code, values)) else "may be"
+    return (
+        f"The values at {_listed(texts)} lie far from the rest, and {are} a missing-value "
+        "code. They count in the mean and the quantiles; to leave them out, give "
+        f"--missing {' '.join(texts)}, or missing=[{', '.join(texts)}] in Python."
+    )
+
+
+def support(low: float, high: float) -> str:
+    """Say which bounds were inferred."""
+    sides = {"above": low, "below": high}
+    ends = [f"{side} {number(end)}" for side, end in sides.items() if np.isfinite(end)]
+    if not ends:
+        return ""
+    return (
+        f"The density is taken to lie {_listed(ends)}, as the data come near and do not cross. "
+        "Set bounds to choose another support."
+    )
+
+
+def rounding(grid: Grid, cells: Histogram, *, inferred: bool) -> str:
+    """Give the step that was found, and count the values that are not on it."""
+    step = number(grid.step)
+    strays = cells.counts[~grid.holds(cells.values)].sum()
+    sentences = []
+    if inferred:
+        kind = "integers" if grid[:2] == (0, 1) else "rounded"
+        sentences.append(
+            f"The values are {kind}, with a step of {step}; each stands for the range that "
+            "rounds to it."
+        )
+    if strays:
+        were = count_of(strays, "value was", "values were")
+        sentences.append(f"{were} off the grid of step {step}, and counted at its nearest point.")
+    return " ".join(sentences)
+
+
+def heaping(levels: list[Level], base: Grid | None, n: float) -> str:
+    """Give the steps to which a fair share of the heaped values were rounded."""
+    shares = {level.grid.step: level.counts.sum() / n for level in levels}
+    heaped = sum(shares.values())
+    parts = [
+        f"{share:.0%} to {number(step)}" for step, share in shares.items() if share >= heaped / 20
+    ]
+    finest = number(base.step) if base else "0"
+    return (
+        f"The values are heaped at round numbers: about {_listed(parts)}. Each stands for the "
+        f"range that rounds to it. Set resolution to {finest} to see the heaps."
+    ).replace("% to", "% were rounded to", 1)
+
+
+def outliers(cells: Histogram) -> str:
+    """Point out a few values that lie very far from all the others."""
+    n, low, high = cells.counts.sum(), cells.lower, cells.upper
+    if n < 10:
+        return ""
+    few, below = max(1, n / 50), np.cumsum(cells.counts)
+    first, last = below.searchsorted(few, "right"), below.searchsorted(n - few)
+    gaps = low[1:] - high[:-1]
+    top = np.flatnonzero(gaps[last:] > _OUTLIER_GAP * (high[last:-1] - low[first])) + last
+    bottom = np.flatnonzero(gaps[:first] > _OUTLIER_GAP * (high[last] - low[1 : first + 1]))
+    far = np.ones(low.size, bool)
+    far[bottom[-1] + 1 if bottom.size else 0 : top[0] + 1 if top.size else None] = False
+    if first >= last or not far.any():
+        return ""
+    furthest = number(high[-1] if top.size else low[0])
+    count = cells.counts[far].sum()
+    if count == 1:
+        return f"1 outlier, at {furthest}, lies far from the other values. It is kept in the fit."
+    return (
+        f"{count:,.0f} outliers, as far out as {furthest}, lie far from the other values. "
+        "They are kept in the fit."
+    )
+
+
+def _listed(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

@@ -1,0 +1,1 @@
+"""The Gaussian mixture over location and scale, and its sequences."""

@@ -1,0 +1,1 @@
+"""The exponential ratio model, and the marginalisation paradox."""

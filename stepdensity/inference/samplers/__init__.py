@@ -1,0 +1,1 @@
+"""NUTS, the paper's Metropolis sampler, and importance-weighted Laplace draws."""

@@ -1,0 +1,1 @@
+"""The models that import PyMC, which is slow to load."""

@@ -1,0 +1,1 @@
+"""Ways to weigh simple random densities: the automatic prior, and the paper's hierarchies."""

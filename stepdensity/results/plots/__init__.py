@@ -1,0 +1,1 @@
+"""Plots. Matplotlib is slow to load, so these modules are imported on first use."""

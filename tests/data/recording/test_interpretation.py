@@ -1,0 +1,161 @@
+"""What is found in the data, and just as much, what is not."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from stepdensity.data import interpret, tally
+
+FAITHFUL = pd.read_csv(Path(__file__).parents[3] / "examples" / "faithful.csv")
+WHOLE_LINE = -np.inf, np.inf
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def read(x, **options):
+    return interpret(tally(x, **options))
+
+
+def rounded(x, step):
+    return np.round(x / step) * step
+
+
+def heaped(rng, n, steps):
+    return rounded(rng.gamma(4, 9000, n), rng.choice(steps, n))
+
+
+@pytest.mark.parametrize("n", [5, 50, 500, 5000, 100_000])
+def test_continuous_data_get_no_notes_but_the_support(rng, n):
+    for x in rng.normal(size=n), rng.exponential(size=n), rng.normal(size=n).astype("float32"):
+        for reading in read(x), read(x.round(7)):
+            assert all("density is taken to lie" in note for note in reading.notes)
+            assert (reading.atoms, reading.observations.step) == ({}, 0)
+
+
+@pytest.mark.parametrize("n", [100, 1000, 30_000])
+def test_ordinary_ties_are_neither_atoms_nor_heaps(rng, n):
+    for _ in range(5):
+        columns = [
+            *(rounded(rng.normal(size=n), step) for step in (0.001, 0.01, 0.1, 0.4)),
+            rng.lognormal(1, 2, n).round(),
+            rng.laplace(0, 2, n).round(),
+            rng.negative_binomial(0.5, 0.05, n),
+            rng.choice(rng.normal(size=n), n),
+            np.log(rng.poisson(60, n)),
+            FAITHFUL.eruptions,
+            FAITHFUL.waiting,
+        ]
+        for reading in map(read, columns):
+            assert not reading.atoms
+            assert not any("heaped" in note for note in reading.notes)
+
+
+def test_jumps_at_round_numbers_are_not_heaps(rng):
+    x = rng.integers(3, 20, 50_000) / 10 + rng.exponential(0.03, 50_000)
+    reading = read(np.floor(x * 100) / 100)
+    assert (reading.atoms, reading.observations.step) == ({}, 0.01)
+
+
+@pytest.mark.parametrize(
+    ("step", "origin", "dtype"),
+    [(0.5, 0, float), (0.1, 1e9, float), (1 / 3, 0.123, float), (0.01, 50, "f4"), (25, 10, int)],
+)
+def test_the_step_is_found(rng, step, origin, dtype):
+    x = (origin + step * rng.normal(0, 20, 3000).round()).astype(dtype)
+    cells = read(x).observations
+    assert cells.step == pytest.approx(step)
+    assert (cells.lower + cells.upper) / 2 == pytest.approx(np.unique(x), abs=step / 100, rel=0)
+
+
+def test_the_step_outlasts_an_outlier_an_atom_and_many_distinct_values(rng):
+    x = rng.normal(10, 2, 5000).round(1)
+    assert read(np.append(x, 1e9)).observations.step == 0.1
+    reading = read(np.append(x, [10.0371] * 400))
+    assert (reading.atoms, reading.observations.step) == ({10.0371: 400}, 0.1)
+    assert read(rng.lognormal(5, 1, 1_000_000).round(2)).observations.step == 0.01
+
+
+def test_irregular_ties_are_spread_to_their_neighbours(rng):
+    cells = read(np.round(rng.normal(68, 4, 20_000).round() * 2.54, 1)).observations
+    busy = cells.counts > 100
+    assert (cells.upper - cells.lower)[busy] == pytest.approx(2.54, abs=0.1)
+
+
+@pytest.mark.parametrize(("n", "finest"), [(20_000, 100), (20_000, 1e-7), (300_000, 1e-7)])
+def test_heaps_are_shared_among_their_steps(rng, n, finest):
+    reading = read(heaped(rng, n, [finest, 1000, 5000]))
+    cells = reading.observations
+    assert not reading.atoms
+    for step in 1000, 5000:
+        share = cells.counts[cells.upper - cells.lower == step].sum() / n
+        assert share == pytest.approx(1 / 3, abs=0.03)
+
+
+def test_zeros_among_heaps_are_the_only_atom(rng):
+    x = np.append(np.zeros(1200), 1000 + heaped(rng, 3600, [1, 100, 1000, 5000]))
+    assert read(x).atoms == {0: 1200}
+
+
+def test_a_stated_resolution_replaces_what_would_be_found(rng):
+    x = heaped(rng, 20_000, [100, 1000, 5000])
+    for step in 0, 100, 5000:
+        reading = read(x, resolution=step, bounds=WHOLE_LINE)
+        assert (reading.observations.upper - reading.observations.lower == step).all()
+        assert not reading.atoms
+
+
+def test_censoring_gives_atoms_and_bounds(rng):
+    x = rng.normal(size=2000).clip(-1, 1.5)
+    reading = read(x)
+    assert reading.atoms == {-1: (x == -1).sum(), 1.5: (x == 1.5).sum()}
+    assert reading.observations.support == (-1, 1.5)
+
+
+def test_stated_atoms_replace_those_that_would_be_found(rng):
+    x = np.concatenate([rng.normal(size=500), [0.25] * 100, [0.1] * 2])
+    assert read(x).atoms == {0.25: 100}
+    assert read(x, atoms=[]).atoms == {}
+    assert read(x.astype("float32"), atoms=[0.1, 9]).atoms == {0.1: 2, 9: 0}
+
+
+def test_weighted_atoms_and_cells_add_up_to_the_effective_size(rng):
+    x, weights = np.append(np.zeros(300), rng.lognormal(size=700)), rng.exponential(size=1000)
+    reading, effective = read(x, weights=weights), weights.sum() ** 2 / (weights**2).sum()
+    assert reading.n == 1000
+    assert reading.atoms[0] == pytest.approx(effective * weights[:300].sum() / weights.sum())
+    assert reading.atoms[0] + reading.observations.counts.sum() == pytest.approx(effective)
+
+
+def test_zero_is_a_bound_only_for_data_that_come_near_it(rng):
+    x = rng.exponential(size=2000)
+    expected = [
+        (x, (0, np.inf)),
+        (-x, (-np.inf, 0)),
+        (x.round(1), (0, np.inf)),
+        (rng.poisson(2, 2000), (-0.5, np.inf)),
+        (rng.normal(100, 5, 2000), WHOLE_LINE),
+        (np.append(x, -0.01), WHOLE_LINE),
+    ]
+    for values, support in expected:
+        assert read(values).observations.support == support
+    assert read(x, bounds=WHOLE_LINE).observations.support == WHOLE_LINE
+
+
+def test_cells_are_wrapped_onto_a_circle():
+    hours = np.repeat(np.arange(-24, 49), 10)
+    cells = read(hours, period=24).observations
+    assert (cells.periodic, cells.support) == (True, (0, 24))
+    assert (cells.lower[[0, -1]].tolist(), cells.upper[[0, -1]].tolist()) == ([0, 23.5], [0.5, 24])
+    assert cells.counts.tolist() == [20, *[30] * 23, 20]
+    assert read(hours, period=24, bounds=(-12, 12)).observations.support == (-12, 12)
+
+
+def test_zero_can_mark_calm_among_wind_directions(rng):
+    x = np.append(rng.integers(1, 37, 20_000) * 10, np.zeros(2000))
+    assert read(x, period=360, atoms=[0]).atoms == {0: 2000}
+    assert read(x, period=360).atoms == {0: pytest.approx(2000, abs=100)}
