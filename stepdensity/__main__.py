@@ -2,7 +2,7 @@
 
 import sys
 
-from stepdensity.cli import main
+from stepdensity.cli import script
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(script())

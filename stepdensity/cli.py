@@ -2,7 +2,6 @@
 
 import argparse
 import codecs
-import io
 import math
 import re
 import sys
@@ -10,9 +9,11 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from stepdensity import __version__, commands
-from stepdensity.commands.process import collect_garbage_rarely
+from stepdensity import __version__
+from stepdensity.commands import verbs
+from stepdensity.commands.process import collect_garbage_rarely, discard_unread_output
 from stepdensity.commands.terminal import tell
+from stepdensity.errors import DataError, SamplingError
 
 _EXAMPLES = """examples:
   stepdensity fit faithful.csv --column eruptions --plot eruptions.png
@@ -23,25 +24,29 @@ _EXAMPLES = """examples:
 """
 
 
+def script() -> int:
+    """Run the command in a process of its own, whose settings it may change."""
+    collect_garbage_rarely()
+    try:
+        return main()
+    finally:
+        discard_unread_output()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command, and return its exit status."""
+    """Run the command, and return its exit status. The process's settings are left alone."""
     words = sys.argv[1:] if argv is None else argv
     # argparse would take -inf and -1e3 for options; float() ignores the space.
     args = _parser().parse_args(
         [re.sub(r"(?i)^(-inf\w*|-[\d.]+e[-+]?\d+)$", r" \1", w) for w in words]
     )
-
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale lacks is no error
-        sys.stdout.reconfigure(errors="backslashreplace")
-
-    collect_garbage_rarely()
     try:
-        (commands.fit if args.command == "fit" else commands.show)(args)
+        getattr(verbs, args.command)(args)
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else error
         tell(f"stepdensity: error: {cause}")
         return 1
-    except (ValueError, TypeError) as error:
+    except (DataError, SamplingError) as error:
         tell(f"stepdensity: error: {error}")
         return 1
     except KeyboardInterrupt:
@@ -57,8 +62,8 @@ def _parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"stepdensity {__version__}")
-    verbs = parser.add_subparsers(dest="command", required=True)
-    fit = verbs.add_parser("fit", help="fit a column of a file, and print a summary")
+    commands = parser.add_subparsers(dest="command", required=True)
+    fit = commands.add_parser("fit", help="fit a column of a file, and print a summary")
     fit.add_argument(
         "file", metavar="FILE", help="CSV, TSV, Parquet or a list; - for standard input"
     )
@@ -75,7 +80,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--bounds", nargs=2, type=_bound, metavar=("LO", "HI"), help="-inf, inf or none if open")
     add("--period", type=float, metavar="P", help="for values on a circle, such as 24 for hours")
     add("--resolution", type=float, metavar="STEP", help="the rounding step; 0 for exact values")
-    add("--atoms", nargs="*", type=float, metavar="X", help="the point masses; give no X for none")
+    add(
+        "--atoms", nargs="*", type=_number, metavar="X", help="the point masses; give no X for none"
+    )
     add("--missing", **_several(_number, "X"), help="codes to leave out, such as -999")
 
     add = fit.add_argument_group("text files").add_argument
@@ -90,7 +97,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--jobs", type=_whole, default=0, metavar="N", help="cores for --by; default: automatic")
     _add_outputs(fit).add_argument("--save", metavar="NC", help="save the fit, as netCDF")
 
-    show = verbs.add_parser("show", help="print the summary of a saved fit")
+    show = commands.add_parser("show", help="print the summary of a saved fit")
     show.add_argument("file", metavar="NC", help="a file written by --save")
     show.set_defaults(save=None, by=None)
     _add_outputs(show)

@@ -19,7 +19,7 @@ from stepdensity.commands.process import start_worker
 from stepdensity.commands.terminal import note, say, say_json
 from stepdensity.data import Tally
 from stepdensity.data.recording.refusals import check_seen
-from stepdensity.errors import DataError
+from stepdensity.errors import DataError, SamplingError
 from stepdensity.models.arrays import Floats
 from stepdensity.progress import printable, progress
 from stepdensity.results import Fit, Summary
@@ -93,7 +93,8 @@ def _outcomes(
     except BrokenExecutor:
         raise OSError("a worker died, perhaps for lack of memory; give fewer --jobs") from None
     finally:
-        with warnings.catch_warnings(action="ignore"):  # that some results were not used
+        # joblib warns that some results were not used.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             outcomes.close()
 
 
@@ -104,7 +105,7 @@ def _fit_group(tally: Tally, args: Namespace) -> _Outcome | str:
         try:
             fit = reports.fitted(tally, args)
             summary = reports.summarised(fit, args)
-        except ValueError as error:
+        except (DataError, SamplingError) as error:
             return str(error)
         notes = [*fit.notes, *dict.fromkeys(reports.write_own_files(fit, args))]
         table = curves(fit, args.prob) if args.table else None

@@ -76,7 +76,7 @@ def _font_notes() -> Iterator[list[str]]:
     """Yield a list that gets a plain note in place of Matplotlib's warning on a missing glyph."""
     notes: list[str] = []
     with warnings.catch_warnings():
-        warnings.filterwarnings("always", "Glyph ")
+        warnings.filterwarnings("always", "Glyph ", UserWarning)
         show = warnings.showwarning
         warnings.showwarning = lambda message, *where: (
             notes.append(_NO_GLYPH) if str(message).startswith("Glyph ") else show(message, *where)

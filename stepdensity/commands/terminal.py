@@ -1,7 +1,6 @@
 """Standard output and error. A reader that leaves early, as `head` does, stops no other work."""
 
 import json
-import os
 import sys
 from collections.abc import Iterable
 from typing import TextIO
@@ -10,13 +9,12 @@ from stepdensity.progress import printable
 
 
 def say(text: str, stream: TextIO | None = None) -> bool:
-    """Write a line of results. Return False on finding that the reader has left."""
+    """Write a line of results. Return False if the reader has left."""
     stream = stream or sys.stdout
-    try:
-        print(text, file=stream, flush=True)
+    encoding = getattr(stream, "encoding", None) or "utf-8"
+    try:  # a character that the locale lacks is no error
+        print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
     except BrokenPipeError:
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), stream.fileno())
         return False
     return True
 

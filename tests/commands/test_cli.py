@@ -1,11 +1,15 @@
 """The command, as a user runs it."""
 
+import atexit
+import gc
 import io
 import json
 import os
 import signal
 import subprocess
 import sys
+import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +19,8 @@ from matplotlib.image import imread
 
 import stepdensity as sd
 from stepdensity.cli import main
+from stepdensity.commands import groups, reports
+from stepdensity.errors import SamplingError
 
 FAITHFUL = Path(__file__).parents[2] / "examples" / "faithful.csv"
 ERUPTIONS = "fit", FAITHFUL, "--column", "eruptions", "--method", "laplace"
@@ -158,23 +164,59 @@ def test_groups_do_not_depend_on_the_number_of_cores(run, sites):
 def test_a_closed_pipe_loses_no_file(run, sites, monkeypatch, grouped):
     reader, writer = os.pipe()
     os.close(reader)
-    with open(writer, "w") as out, open(os.dup(writer), "w") as err, monkeypatch.context() as patch:
-        patch.setattr(sys, "stdout", out)
-        patch.setattr(sys, "stderr", err)
-        run(
-            *(sites if grouped else ERUPTIONS),
-            "--plot",
-            "f.png",
-            "--table",
-            "f.csv",
-            "--save",
-            "f.nc",
-        )
+    outputs = "--plot", "f.png", "--table", "f.csv", "--save", "f.nc"
+    with suppress(BrokenPipeError), open(writer, "w") as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        patch.setattr(sys, "stderr", pipe)
+        run(*(sites if grouped else ERUPTIONS), *outputs)
     assert sorted(path.suffix for path in Path().glob("f*")) == [
         ".csv",
         *[".nc"] * (4 if grouped else 1),
         ".png",
     ]
+
+
+def test_the_script_leaves_a_closed_pipe_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = sys.executable, "-m", "stepdensity", "fit", "absent.csv"
+    with open(writer, "w") as pipe:
+        assert subprocess.run(command, stdout=pipe, stderr=pipe).returncode == 1  # not 120
+
+
+def test_a_call_from_python_leaves_the_process_as_it_was(run, sites, monkeypatch):
+    words = *sites, "--plot", "f.png"
+    run(*words)  # the libraries have their own settings, made as they load
+    stream = io.TextIOWrapper(io.BytesIO(), "ascii")
+    monkeypatch.setattr(sys, "stdout", stream)
+    monkeypatch.setattr(gc, "set_threshold", pytest.fail)
+    monkeypatch.setattr(atexit, "register", pytest.fail)
+    before = list(warnings.filters), warnings.showwarning
+    run(*words)
+    assert (warnings.filters, warnings.showwarning, stream.errors) == (*before, "strict")
+    assert rb"site = \u6771\u4eac" in stream.buffer.getvalue()
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_fault_of_the_program_is_not_blamed_on_the_data(run, sites, monkeypatch, grouped):
+    def failing(error):
+        def fitted(*_):
+            raise error
+
+        monkeypatch.setattr(reports, "fitted", fitted)
+
+    failing(SamplingError("the chains disagree"))
+    assert "the chains disagree" in run(*(sites if grouped else ERUPTIONS), status=1).err
+    failing(np.linalg.LinAlgError("singular"))
+    with pytest.raises(np.linalg.LinAlgError):
+        run(*(sites if grouped else ERUPTIONS))
+
+
+def test_a_worker_that_dies_is_an_error_and_spoils_no_file(run, sites, monkeypatch):
+    Path("t.csv").write_text("earlier")
+    monkeypatch.setattr(groups, "_fit_group", lambda *_: os._exit(1))
+    assert "a worker died" in run(*sites, "--jobs", 2, "--table", "t.csv", status=1).err
+    assert Path("t.csv").read_text() == "earlier"
 
 
 @pytest.mark.slow
@@ -209,6 +251,7 @@ def test_ctrl_c_ends_the_workers_quietly(tmp_path):
         (["fit", FAITHFUL], "'eruptions', 'waiting'"),
         ([*ERUPTIONS, "--bounds", 2, "none"], "outside the bounds"),
         ([*ERUPTIONS, "--period", 0], "period must be positive"),
+        ([*ERUPTIONS, "--bounds", "nan", 9], "bounds must be"),
         (["show", FAITHFUL], "not a saved fit"),
         (["show", "absent.nc"], "absent.nc: No such file"),
         # These come before the file is read.

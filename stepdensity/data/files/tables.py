@@ -49,8 +49,8 @@ class Table(Protocol):
 class ParquetTable:
     """A Parquet file."""
 
-    def __init__(self, path: Path) -> None:
-        self._file = parquet.ParquetFile(path, buffer_size=_BLOCK_BYTES, pre_buffer=False)
+    def __init__(self, file: pa.NativeFile) -> None:
+        self._file = parquet.ParquetFile(file, buffer_size=_BLOCK_BYTES, pre_buffer=False)
         schema = self._file.schema_arrow
         self.names = schema.names
         self.remarks: list[str] = []

@@ -62,10 +62,10 @@ def tally_file(
     roles = {"x": column, "frequencies": frequencies, "weights": weights, "by": by}
     asked = {role: name for role, name in roles.items() if name is not None}
     try:
-        with _rereadable(path) as file:
+        with _rereadable(path) as file, pa.OSFile(str(file)) as opened:
             table: Table
             if _is_parquet(file):
-                table = ParquetTable(file)
+                table = ParquetTable(opened)
             else:
                 wanted = list(asked.values())
                 table = TextTable(
@@ -104,7 +104,7 @@ def _choose_columns(table: Table, asked: dict[str, str]) -> dict[str, int]:
         if "x" in chosen:
             return chosen
         return {"x": _only_numeric_column(table, set(chosen.values())), **chosen}
-    except ValueError as error:  # how the header was read may be the cause
+    except DataError as error:  # how the header was read may be the cause
         raise DataError(". ".join([str(error), *table.remarks[:1]])) from None
 
 
