@@ -1,7 +1,6 @@
 """Improper mixtures as Poisson processes and as PyMC models, after McCullagh and Han (2010)."""
 
 from stepdensity.improper.bernoulli import Bernoulli
-from stepdensity.improper.estimate import estimate_mu0
 from stepdensity.improper.events import Events
 from stepdensity.improper.family import Family
 from stepdensity.improper.gaussian.mixture import Gaussian
@@ -11,6 +10,7 @@ from stepdensity.improper.gaussian.sequences import (
     version_one,
     version_two,
 )
+from stepdensity.improper.mass import estimate_mu0
 from stepdensity.improper.propriety import ProprietyReport, check_propriety
 from stepdensity.improper.ratio.mixture import ExponentialRatio
 from stepdensity.improper.ratio.paradox import analysis_one, analysis_two, ratio_density

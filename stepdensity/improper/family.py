@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stepdensity.improper.estimate import sample_and_compare
 from stepdensity.improper.events import Events
+from stepdensity.improper.mass import sample_and_compare
 from stepdensity.models.arrays import Floats, Seed
 
 if TYPE_CHECKING:

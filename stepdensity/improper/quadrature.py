@@ -21,7 +21,7 @@ _FLAT = 1e-7  # a tail that decays more slowly than this is rounding error on a 
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Tabulation:
     """A function f, as a Chebyshev polynomial on each of a row of panels.
 
     Attributes
@@ -44,7 +44,7 @@ class Table:
         log_f: Callable[[Floats], Floats],
         edges: Floats,
         open_ends: tuple[bool, bool] = (True, True),
-    ) -> "Table":
+    ) -> "Tabulation":
         """Halve the panels until each polynomial's error is negligible beside the integral."""
         table = cls(edges, log_f(_nodes(edges[:-1], edges[1:])), open_ends)
         while (rough := table._rough_panels()).any() and len(rough) < _MAX_PANELS:
@@ -67,9 +67,9 @@ class Table:
         with np.errstate(divide="ignore"):
             return np.log(self._masses.sum(axis=-1)) + self._log_peak
 
-    def times(self, log_factor: Floats) -> "Table":
+    def times(self, log_factor: Floats) -> "Tabulation":
         """Multiply by a smooth function, given by its logarithm at `nodes`."""
-        return Table(self.edges, self.log_values + log_factor, self.open_ends)
+        return Tabulation(self.edges, self.log_values + log_factor, self.open_ends)
 
     def cdf(self, t: Floats) -> Floats:
         """Return the share of the integral that lies below `t`."""

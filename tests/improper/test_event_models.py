@@ -92,3 +92,11 @@ def test_plain_pm_sample_works_and_its_run_is_clean():
 def test_boxes_that_nuts_cannot_sample_are_refused(p, sides, fault):
     with pytest.raises(ValueError, match=f"{fault}.*use a Shell"):
         Gaussian(2, p).to_pymc(Box(sides))
+
+
+def test_building_a_model_inside_another_leaves_it_alone():
+    with pm.Model() as other:
+        pm.Normal("y")
+        model = Gaussian(2, 1).to_pymc(Shell((0, 1), (1, 2)))
+    assert list(other.named_vars) == ["y"]
+    assert model["y"] is not other["y"]

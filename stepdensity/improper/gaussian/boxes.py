@@ -6,7 +6,7 @@ import numpy as np
 from scipy.integrate import tanhsinh
 from scipy.special import log_ndtr, logsumexp
 
-from stepdensity.improper.quadrature import Table, panel_edges
+from stepdensity.improper.quadrature import Tabulation, panel_edges
 from stepdensity.improper.regions import Box
 from stepdensity.models.arrays import Floats
 
@@ -71,7 +71,7 @@ def log_box_mass(box: Box, p: float) -> float:
         return logsumexp(pieces.integral.real, axis=-1) + (2 - p) * log_sigma
 
     edges = panel_edges(smallest, largest, 4)
-    return float(Table.fit(log_mass_at, edges, (gap <= 0, True)).log_total)
+    return float(Tabulation.fit(log_mass_at, edges, (gap <= 0, True)).log_total)
 
 
 def _log_normal_mass(low: Floats, high: Floats, width: Floats) -> Floats:

@@ -1,17 +1,21 @@
 """The front door of the propriety check."""
 
+import threading
 import warnings
 from typing import TYPE_CHECKING
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from stepdensity.improper.propriety.report import ProprietyReport
 from stepdensity.inference.samplers.compiled import check_continuous
 from stepdensity.models.arrays import Seed
+from stepdensity.threads import one_blas_thread
 
 if TYPE_CHECKING:
     import pymc as pm
+
+# Overlapping calls would restore each other's warning filters.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def check_propriety(
@@ -51,12 +55,18 @@ def check_propriety(
     >>> report.verdict, report.limits
     ('improper', {'log_rate': -inf})
     """
-    from stepdensity.improper.propriety.search import search  # imports PyMC
+    import pymc as pm
+
+    from stepdensity.improper.propriety.search import search
     from stepdensity.improper.propriety.target import Target
 
     check_continuous(model)
     rng = np.random.default_rng(seed)
-    # Walks end in overflow by design, and their matrices are too small to gain from threads.
-    with np.errstate(all="ignore"), warnings.catch_warnings(), threadpool_limits(1):
-        warnings.simplefilter("ignore")
+    with (
+        _ONE_AT_A_TIME,
+        pm.Model(model=None),  # PyMC compiles with the settings of whichever model is open
+        one_blas_thread(),
+        np.errstate(all="ignore"),  # walks end in overflow by design
+        warnings.catch_warnings(action="ignore", category=RuntimeWarning),
+    ):
         return search(Target(model), estimate=estimate, rng=rng)

@@ -3,29 +3,29 @@
 import numpy as np
 
 from stepdensity.improper.propriety.report import Profile, ProprietyReport
-from stepdensity.improper.propriety.tails import Reading, escaping, slopes, witness
-from stepdensity.improper.propriety.walk import Walk
+from stepdensity.improper.propriety.walks.tails import Finding, escaping, slopes, witness
+from stepdensity.improper.propriety.walks.walk import Walk
 from stepdensity.models.arrays import Floats
 
 _NAMED = 6
 
 
-def profile(reading: Reading) -> Profile:
+def profile(finding: Finding) -> Profile:
     """Return a walk's mass against distance."""
-    walk = reading.walk
+    walk = finding.walk
     distance = np.array([station.distance for station in walk.stations])
     step = walk.sign * (np.arange(walk.space.target.size) == walk.index).astype(float)
     return Profile(
         label=_arrows(_limits(walk, step)),
         distance=distance if walk.pole is None else 1 / distance,
         log_mass=np.array([station.log_shell for station in walk.stations]),
-        mass=reading.mass,
+        mass=finding.mass,
     )
 
 
-def improper_report(readings: list[Reading]) -> ProprietyReport:
-    """Report the last reading as a witness to infinite mass."""
-    walk = readings[-1].walk
+def improper_report(findings: list[Finding]) -> ProprietyReport:
+    """Report the last finding as a witness to infinite mass."""
+    walk = findings[-1].walk
     step = escaping(walk)
     step /= np.abs(step).max()
     direction = {
@@ -42,7 +42,7 @@ def improper_report(readings: list[Reading]) -> ProprietyReport:
         "against log distance, and finite mass needs a negative slope."
     )
     return ProprietyReport(
-        "improper", reason, direction, limits, profiles=tuple(map(profile, readings))
+        "improper", reason, direction, limits, profiles=tuple(map(profile, findings))
     )
 
 

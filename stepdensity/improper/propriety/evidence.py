@@ -6,8 +6,8 @@ import numpy as np
 from nutpie.compiled_pyfunc import from_pyfunc
 from scipy.linalg import solve_triangular
 
-from stepdensity.improper.propriety.anchor import Anchor
-from stepdensity.improper.propriety.walk import SMALL, Walk
+from stepdensity.improper.propriety.walks.anchor import Anchor
+from stepdensity.improper.propriety.walks.walk import SMALL, Walk
 from stepdensity.inference.bridge import LogEstimate, bridge_sampling
 from stepdensity.inference.diagnostics import diagnose
 from stepdensity.inference.samplers.nuts import run_nuts

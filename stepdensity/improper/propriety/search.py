@@ -1,4 +1,4 @@
-"""Choose the walks to make, and turn their readings into a verdict."""
+"""Choose the walks to make, and turn their findings into a verdict."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from stepdensity.improper.propriety import escape
-from stepdensity.improper.propriety.anchor import (
+from stepdensity.improper.propriety.evidence import UntrustedError, estimate_log_mu0
+from stepdensity.improper.propriety.report import ProprietyReport
+from stepdensity.improper.propriety.target import Target
+from stepdensity.improper.propriety.walks.anchor import (
     Anchor,
     find_start,
     free_anchor,
     held_anchor,
     restrained_anchor,
 )
-from stepdensity.improper.propriety.evidence import UntrustedError, estimate_log_mu0
-from stepdensity.improper.propriety.poles import find_collapses, find_poles
-from stepdensity.improper.propriety.report import ProprietyReport
-from stepdensity.improper.propriety.tails import Reading, read
-from stepdensity.improper.propriety.target import Target
-from stepdensity.improper.propriety.walk import SMALL, Walk, walk
+from stepdensity.improper.propriety.walks.poles import find_collapses, find_poles
+from stepdensity.improper.propriety.walks.tails import Finding, read
+from stepdensity.improper.propriety.walks.walk import SMALL, Walk, walk
 from stepdensity.models.arrays import Floats
 
 MAX_PARAMETERS = 300
@@ -38,21 +38,21 @@ def search(target: Target, *, estimate: bool, rng: np.random.Generator) -> Propr
             target, "no point has a finite log density; see model.debug(), or set initvals"
         )
     anchor = free_anchor(target, start, rng)
-    readings: list[Reading] = []
-    for reading in _readings(anchor, start):
-        readings.append(reading)
-        if reading.mass == "infinite" and not target.is_proper_by_construction:
-            return escape.improper_report(readings)
-    profiles = tuple(map(escape.profile, readings))
+    findings: list[Finding] = []
+    for finding in _findings(anchor, start):
+        findings.append(finding)
+        if finding.mass == "infinite" and not target.is_proper_by_construction:
+            return escape.improper_report(findings)
+    profiles = tuple(map(escape.profile, findings))
     if target.is_proper_by_construction:
         reason = _PROOF
         profiles = tuple(replace(profile, mass="finite") for profile in profiles)
-    elif doubt := _doubt(anchor, readings):
+    elif doubt := _doubt(anchor, findings):
         return ProprietyReport("inconclusive", doubt, profiles=profiles)
     else:
-        reason = f"The mass runs out along all {len(readings)} walks."
+        reason = f"The mass runs out along all {len(findings)} walks."
     report = ProprietyReport("no divergence found", reason, profiles=profiles)
-    return _with_estimate(report, anchor, readings, rng) if estimate else report
+    return _with_estimate(report, anchor, findings, rng) if estimate else report
 
 
 def _unexplored(target: Target, why: str) -> ProprietyReport:
@@ -61,37 +61,37 @@ def _unexplored(target: Target, why: str) -> ProprietyReport:
     return ProprietyReport("inconclusive", f"Nothing was explored: {why}.")
 
 
-def _readings(anchor: Anchor, start: Floats) -> Iterator[Reading]:
+def _findings(anchor: Anchor, start: Floats) -> Iterator[Finding]:
     """Walk freely if that is possible, then under restraint if doubts remain, then to poles."""
     target, doubts = anchor.space.target, []
     patience = 4 * SMALL if target.size <= SMALL else 6  # troublesome walks are the dear ones
     for route in _routes(anchor) if anchor.fit.converged else []:
-        yield (reading := read(walk(anchor, *route)))
-        if reading.mass == "unknown":
+        yield (finding := read(walk(anchor, *route)))
+        if finding.mass == "unknown":
             doubts.append(route)
             if len(doubts) == patience:
                 break
     if target.is_proper_by_construction:
         return
-    calm = anchor
+    restrained = anchor
     if doubts or not anchor.fit.converged:
-        calm = restrained_anchor(anchor, start)
-        routes = doubts or _routes(calm, runaway=anchor)[:patience]
-        yield from _witnesses(walk(calm, *route) for route in routes)
+        restrained = restrained_anchor(anchor, start)
+        routes = doubts or _routes(restrained, runaway=anchor)[:patience]
+        yield from _witnesses(walk(restrained, *route) for route in routes)
         if not doubts:
-            freed = replace(calm, space=anchor.space)
+            freed = replace(restrained, space=anchor.space)
             yield from (read(walk(freed, *route)) for route in routes[: patience // 2])
         held = held_anchor(anchor, start)
         yield from _witnesses(walk(held, i, sign) for i, sign in routes if target.is_transformed[i])
-    collapses = find_collapses(calm)[: patience // 6]
+    collapses = find_collapses(restrained)[: patience // 6]
     yield from _witnesses(walk(held_anchor(anchor, point), i, -1) for i, point in collapses)
-    for index, pole in find_poles(calm)[:patience] if target.is_formula else []:
-        yield from (read(walk(calm, index, sign, pole=pole)) for sign in (1, -1))
+    for index, pole in find_poles(restrained)[:patience] if target.is_formula else []:
+        yield from (read(walk(restrained, index, sign, pole=pole)) for sign in (1, -1))
 
 
-def _witnesses(walks: Iterable[Walk]) -> Iterator[Reading]:
-    """Keep the readings of infinite mass; under restraint, a walk that decays proves nothing."""
-    return (reading for reading in map(read, walks) if reading.mass == "infinite")
+def _witnesses(walks: Iterable[Walk]) -> Iterator[Finding]:
+    """Keep the findings of infinite mass; under restraint, a walk that decays proves nothing."""
+    return (finding for finding in map(read, walks) if finding.mass == "infinite")
 
 
 def _routes(anchor: Anchor, runaway: Anchor | None = None) -> list[tuple[int, int]]:
@@ -117,10 +117,10 @@ def _routes(anchor: Anchor, runaway: Anchor | None = None) -> list[tuple[int, in
     return [(i, sign) for i in indices for sign in ((1, -1) if drift[i] > 0 else (-1, 1))]
 
 
-def _doubt(anchor: Anchor, readings: list[Reading]) -> str:
-    for reading in readings:
-        if reading.mass == "unknown":
-            return f"As {escape.profile(reading).label}, {reading.doubt}."
+def _doubt(anchor: Anchor, findings: list[Finding]) -> str:
+    for finding in findings:
+        if finding.mass == "unknown":
+            return f"As {escape.profile(finding).label}, {finding.doubt}."
     if not anchor.fit.converged:
         return (
             "No Gaussian fit to the posterior converged, "
@@ -130,13 +130,13 @@ def _doubt(anchor: Anchor, readings: list[Reading]) -> str:
 
 
 def _with_estimate(
-    report: ProprietyReport, anchor: Anchor, readings: list[Reading], rng: np.random.Generator
+    report: ProprietyReport, anchor: Anchor, findings: list[Finding], rng: np.random.Generator
 ) -> ProprietyReport:
     try:
         if not anchor.fit.converged:
             raise UntrustedError("no Gaussian fit to the posterior converged")
         anchors = sorted([anchor, *_restarts(anchor, rng)], key=lambda a: -a.fit.log_mass)
-        estimate = estimate_log_mu0(anchors, [reading.walk for reading in readings], rng)
+        estimate = estimate_log_mu0(anchors, [finding.walk for finding in findings], rng)
     except UntrustedError as why:
         return replace(report, reason=f"{report.reason} log μ₀ is withheld: {why}.")
     summary = f"log μ₀ = {estimate.value:.3f} ± {estimate.se:.3f}."

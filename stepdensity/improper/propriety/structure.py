@@ -2,15 +2,22 @@
 
 import numpy as np
 import pymc as pm
-from pymc.distributions.continuous import FlatRV, HalfFlatRV
-from pymc.distributions.custom import CustomDistRV
-from pymc.distributions.distribution import SymbolicRandomVariable
-from pymc.distributions.multivariate import ICARRV
-from pytensor.graph import Variable
-from pytensor.graph.traversal import ancestors
+from pytensor.graph import Op, Variable, ancestors
 from pytensor.tensor.random.op import RandomVariable
 
-_MAY_BE_IMPROPER = (FlatRV, HalfFlatRV, ICARRV, CustomDistRV)
+from stepdensity.improper.propriety.internals import UNNAMED_PROPER_OPS
+
+# Each is proper if the distributions that it is built from are. Any other may be improper.
+_PROPER_FAMILIES = """
+    AR AsymmetricLaplace Bernoulli Beta BetaBinomial Binomial CAR Categorical Cauchy Censored
+    DiracDelta Dirichlet DirichletMultinomial DiscreteUniform DiscreteWeibull EulerMaruyama
+    ExGaussian Exponential GARCH11 Gamma Geometric Gumbel HalfCauchy HalfNormal HalfStudentT
+    HyperGeometric Interpolated InverseGamma KroneckerNormal Kumaraswamy LKJCorr Laplace LogNormal
+    Logistic MatrixNormal Mixture Moyal Multinomial MvNormal MvStudentT NegativeBinomial Normal
+    Pareto Poisson PolyaGamma RandomWalk Rice SkewNormal SkewStudentT StickBreakingWeights StudentT
+    Triangular Truncated TruncatedNormal Uniform VonMises Wald Weibull Wishart ZeroSumNormal
+"""
+_PROPER_OPS = {*UNNAMED_PROPER_OPS, *(getattr(pm, n).rv_type for n in _PROPER_FAMILIES.split())}
 # Where the location stands among the parameters of families that it only shifts.
 _LOCATION = {"normal": 0, "cauchy": 0, "laplace": 0, "logistic": 0, "gumbel": 0, "t": 1}
 
@@ -27,13 +34,8 @@ def is_normalised(model: pm.Model, variable: Variable) -> bool:
     ops = [
         node.owner.op for node in _definition(model, variable) if node.owner and node not in others
     ]
-    random = [op for op in ops if isinstance(op, RandomVariable | SymbolicRandomVariable)]
-    return bool(random) and not any(
-        isinstance(op, _MAY_BE_IMPROPER)
-        or not type(op).__module__.startswith(("pymc.", "pytensor."))
-        or type(op).__name__.startswith("CustomDist")
-        for op in random
-    )
+    random = [op for op in ops if isinstance(op, RandomVariable | pm.SymbolicRandomVariable)]
+    return bool(random) and all(map(_is_proper, random))
 
 
 def is_proper_by_construction(model: pm.Model) -> bool:
@@ -54,6 +56,11 @@ def tied_values(model: pm.Model) -> list[float]:
             values, counts = np.unique(observed, return_counts=True)
             tied += [float(values[i]) for i in np.argsort(-counts)[:2] if counts[i] > 1]
     return tied
+
+
+def _is_proper(op: Op) -> bool:
+    truncated = getattr(op, "base_rv_op", None)
+    return type(op) in _PROPER_OPS and (truncated is None or _is_proper(truncated))
 
 
 def _is_bounded(model: pm.Model, observed: Variable) -> bool:

@@ -8,19 +8,17 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.logprob.transforms import CircularTransform
-from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pymc.pytensorf import join_nonshared_inputs
 from pytensor.gradient import NullTypeGradError
-from pytensor.graph.rewriting.basic import in2out
-from pytensor.graph.traversal import ancestors
-from pytensor.scalar import Exp
+from pytensor.graph import ancestors
 
 from stepdensity.improper.propriety import structure
+from stepdensity.improper.propriety.internals import LITERAL
 from stepdensity.models.arrays import Floats
 
 EPSILON = float(np.finfo(float).eps)
 _WINDOW_STEEPNESS = 8
+_CIRCULAR = type(pm.distributions.transforms.circular)
 _NUMERICAL_FAILURES = (ArithmeticError, ValueError)  # a failed factorisation, for example
 
 
@@ -84,9 +82,7 @@ class Target:
         self._dtype = x.dtype
         # Few calls are made to this one, and rewrites would hide the rounding that it measures.
         outputs, x = joined(_parts(model, log_density))
-        literal = pytensor.compile.Mode(linker="py", optimizer="minimum_compile")
-        literal = literal.register((in2out(local_check_parameter_to_ninf_switch), 100))
-        self._parts = pm.compile([x], outputs, mode=literal, on_unused_input="ignore")
+        self._parts = pm.compile([x], outputs, mode=LITERAL, on_unused_input="ignore")
 
     def log_density(self, points: Floats) -> Floats:
         """Return the log density at points of shape (m, d), with -inf for NaN."""
@@ -173,7 +169,7 @@ def _circular_windows(model: pm.Model, point: dict[str, Floats]) -> pt.TensorVar
     """Count each angle once: its density repeats along the line, and these windows sum to one."""
     total = pt.constant(0.0)
     for variable in model.free_RVs:
-        if isinstance(model.rvs_to_transforms[variable], CircularTransform):
+        if isinstance(model.rvs_to_transforms[variable], _CIRCULAR):
             value = model.rvs_to_values[variable]
             turn = value - point[value.name]
             for side in (turn, -turn):
@@ -187,7 +183,7 @@ def _parts(model: pm.Model, log_density: pt.TensorVariable) -> list[pt.TensorVar
     round_trips = []
     for variable in model.free_RVs:
         transform = model.rvs_to_transforms[variable]
-        if transform is not None and not isinstance(transform, CircularTransform):
+        if transform is not None and not isinstance(transform, _CIRCULAR):
             round_trips.append((transform.forward(variable, *variable.owner.inputs), variable))
     replaced = model.replace_rvs_by_values(model.free_RVs + [back for back, _ in round_trips])
     values, backs = replaced[: len(model.free_RVs)], replaced[len(model.free_RVs) :]
@@ -197,7 +193,7 @@ def _parts(model: pm.Model, log_density: pt.TensorVariable) -> list[pt.TensorVar
     exponents = [
         node.owner.inputs[0]
         for node in ancestors([log_density])
-        if node.owner and isinstance(getattr(node.owner.op, "scalar_op", None), Exp)
+        if node.owner and node.owner.op == pt.exp
     ]
     return [*map(_tensor, values), pt.stack(factors), _largest(errors), _largest(exponents)]
 

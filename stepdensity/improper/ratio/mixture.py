@@ -11,7 +11,7 @@ from scipy.special import gammaln
 from stepdensity.improper.events import Events, poisson_count
 from stepdensity.improper.family import Family, check_real, draw_shape
 from stepdensity.improper.power_law import log_ends, log_power_mass, power_quantile
-from stepdensity.improper.quadrature import Table
+from stepdensity.improper.quadrature import Tabulation
 from stepdensity.improper.ratio.prior import TabulatedPrior
 from stepdensity.improper.ratio.regions import MAX_LOG_RATIO, Sector, check_log_ratio
 from stepdensity.improper.regions import Box, Ratios, check_points
@@ -181,7 +181,7 @@ class ExponentialRatio(Family):
 
 
 @lru_cache(maxsize=64)
-def _ratio_measure(family: ExponentialRatio, sector: Sector) -> Table:
+def _ratio_measure(family: ExponentialRatio, sector: Sector) -> Tabulation:
     """Tabulate the intensity of log z, among the events in a sector."""
 
     def log_intensity(log_z: Floats) -> Floats:
@@ -190,4 +190,4 @@ def _ratio_measure(family: ExponentialRatio, sector: Sector) -> Table:
         return log_z + at_unit_x + log_power_mass(family.q - 1, *sector.log_x_range(log_z))
 
     low, high = sector.log_z
-    return Table.fit(log_intensity, sector.log_z_edges(), (low == -np.inf, high == np.inf))
+    return Tabulation.fit(log_intensity, sector.log_z_edges(), (low == -np.inf, high == np.inf))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from stepdensity.improper.quadrature import Table, panel_edges
+from stepdensity.improper.quadrature import Tabulation, panel_edges
 from stepdensity.models.arrays import Floats
 
 type LogKernel = Callable[[Floats, Any], Floats]
@@ -28,7 +28,7 @@ class TabulatedPrior:
 
     Attributes
     ----------
-    table : Table
+    table : Tabulation
         The density of log θ.
     """
 
@@ -40,8 +40,8 @@ class TabulatedPrior:
             return self.logpdf(np.exp(t)) + np.multiply.outer(np.add([0, *powers], 1), t)
 
         edges = np.union1d(panel_edges(-_LOG_RANGE, _LOG_RANGE, 2), hints)
-        fitted = Table.fit(tilted, edges)
-        self.table = Table(fitted.edges, fitted.log_values[0])
+        fitted = Tabulation.fit(tilted, edges)
+        self.table = Tabulation(fitted.edges, fitted.log_values[0])
         if not abs(self.table.log_total) < 1e-4:
             raise ValueError(
                 "prior must be a proper distribution on θ > 0, but its density integrates to "
@@ -61,7 +61,7 @@ class TabulatedPrior:
         is_wall = (np.abs(t) < _LOG_RANGE - 1) & (log_values > log_values.max() - _NEGLIGIBLE)
         return t[0] if is_wall[0] else -np.inf, t[-1] if is_wall[-1] else np.inf
 
-    def times(self, log_kernel: LogKernel, z: Any) -> Table:
+    def times(self, log_kernel: LogKernel, z: Any) -> Tabulation:
         """Tabulate π times a kernel, which takes log θ and `z`."""
         return self.table.times(log_kernel(self.table.nodes, z))
 
@@ -69,7 +69,7 @@ class TabulatedPrior:
         """Return the SciPy distribution of θ that is proportional to π times the kernel."""
         prior = self
 
-        def for_each_z(function: Callable[[Table, Floats], Floats], x: Any, z: Any) -> Floats:
+        def for_each_z(function: Callable[[Tabulation, Floats], Floats], x: Any, z: Any) -> Floats:
             x, z = np.broadcast_arrays(x, z)
             result = np.empty(x.shape)
             for value in np.unique(z):
@@ -86,13 +86,13 @@ class TabulatedPrior:
                 return np.exp(self._logpdf(theta, z))
 
             def _cdf(self, theta: Floats, z: Floats) -> Floats:
-                return for_each_z(Table.cdf, np.log(theta), z)
+                return for_each_z(Tabulation.cdf, np.log(theta), z)
 
             def _ppf(self, share: Floats, z: Floats) -> Floats:
-                return np.exp(for_each_z(Table.ppf, share, z))
+                return np.exp(for_each_z(Tabulation.ppf, share, z))
 
             def _munp(self, order: int, z: Floats) -> Floats:
-                def log_moment(table: Table, _: Floats) -> Floats:
+                def log_moment(table: Tabulation, _: Floats) -> Floats:
                     return table.times(order * table.nodes).log_total - table.log_total
 
                 return np.exp(for_each_z(log_moment, z, z))

@@ -63,6 +63,19 @@ def test_a_check_is_silent_and_repeatable_and_leaves_the_model_alone(capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_check_inside_another_model_neither_changes_it_nor_takes_its_settings():
+    with pm.Model() as model:
+        pm.Bernoulli("y", 2 + pt.exp(pm.Flat("t")), observed=1)  # invalid, if bounds are checked
+    check_propriety(model)  # imports may add filters
+    filters = list(warnings.filters)
+    with pm.Model(check_bounds=False) as other:
+        inside = check_propriety(model, seed=1)
+        assert pm.modelcontext(None) is other
+    assert not other.named_vars
+    assert warnings.filters == filters
+    assert "no point has a finite log density" in inside.reason
+
+
 @pytest.mark.parametrize(
     ("name", "reason"),
     [

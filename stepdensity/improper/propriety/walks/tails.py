@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from stepdensity.improper.propriety.target import Block
-from stepdensity.improper.propriety.walk import Station, Walk
+from stepdensity.improper.propriety.walks.walk import Station, Walk
 from stepdensity.models.arrays import Floats
 
 DECAYING_SLOPE = -0.25
@@ -28,7 +28,7 @@ _UNFINISHED = {
 
 
 @dataclass(frozen=True)
-class Reading:
+class Finding:
     """What a walk shows. `doubt` says why, where it settles nothing."""
 
     walk: Walk
@@ -36,15 +36,15 @@ class Reading:
     doubt: str = ""
 
 
-def read(walk: Walk) -> Reading:
+def read(walk: Walk) -> Finding:
     """Judge a walk. Anything short of a steady trend, measured precisely, is "unknown"."""
     if _decays(walk):
-        return Reading(walk, "finite")
+        return Finding(walk, "finite")
     tail = witness(walk)
     if len(tail) == 4 and walk.ending != "wall" and _is_bounded_by_its_prior(walk, tail):
-        return Reading(walk, "finite")
+        return Finding(walk, "finite")
     doubt = _doubt(walk, tail)
-    return Reading(walk, "unknown", doubt) if doubt else Reading(walk, "infinite")
+    return Finding(walk, "unknown", doubt) if doubt else Finding(walk, "infinite")
 
 
 def witness(walk: Walk) -> list[Station]:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stepdensity.improper.propriety.gaussian import Fit, Gaussian, Slice, standard_nodes
 from stepdensity.improper.propriety.target import Target
+from stepdensity.improper.propriety.walks.elbo import Approximation, Bound, Slice, standard_nodes
 from stepdensity.models.arrays import Floats
 
 _ROUNDS = 40
@@ -17,7 +17,7 @@ class Anchor:
     """A Gaussian, and the slice of all coordinates on which it was fitted."""
 
     space: Slice
-    fit: Fit
+    fit: Bound
 
 
 def find_start(target: Target, rng: np.random.Generator) -> Floats | None:
@@ -86,8 +86,8 @@ def held_anchor(free: Anchor, point: Floats) -> Anchor:
     return Anchor(space, space.assess(_cautious(target, point)))
 
 
-def _cautious(target: Target, point: Floats) -> Gaussian:
+def _cautious(target: Target, point: Floats) -> Approximation:
     scales = natural_scales(target, point)
-    return Gaussian(
+    return Approximation(
         point, np.diag(np.where(target.is_transformed, np.minimum(scales, 0.3), scales / 3))
     )

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from stepdensity.improper.propriety.anchor import Anchor
-from stepdensity.improper.propriety.gaussian import Gaussian, Slice
 from stepdensity.improper.propriety.target import EPSILON, Parts
+from stepdensity.improper.propriety.walks.anchor import Anchor
+from stepdensity.improper.propriety.walks.elbo import Approximation, Slice
 from stepdensity.models.arrays import Floats
 
 HORIZON = 1e100  # in first steps
@@ -26,7 +26,7 @@ class Station:
     """The slice at one distance from the walk's origin."""
 
     distance: float
-    gaussian: Gaussian
+    gaussian: Approximation
     log_mass: float
     rounding: float
     converged: bool
@@ -136,7 +136,7 @@ def _is_logarithmic(space: Slice, index: int, stations: list[Station]) -> bool:
     return bool(space.target.is_transformed[index] or growth > (last.distance - first.distance) / 4)
 
 
-def _condition(anchor: Anchor, index: int) -> tuple[Slice, Gaussian, Floats, float]:
+def _condition(anchor: Anchor, index: int) -> tuple[Slice, Approximation, Floats, float]:
     """Return the slice, its Gaussian, the others' regression on a coordinate, and its width."""
     gaussian = anchor.fit.gaussian
     free = np.delete(anchor.space.free, index)
@@ -145,15 +145,15 @@ def _condition(anchor: Anchor, index: int) -> tuple[Slice, Gaussian, Floats, flo
     slope = np.insert(root[1:, 0] / root[0, 0], index, 1.0)
     return (
         replace(anchor.space, free=free),
-        Gaussian(gaussian.mean, root[1:, 1:]),
+        Approximation(gaussian.mean, root[1:, 1:]),
         slope,
         root[0, 0],
     )
 
 
 def _guesses(
-    origin: Gaussian, slope: Floats, stations: list[Station], distance: float
-) -> list[Gaussian]:
+    origin: Approximation, slope: Floats, stations: list[Station], distance: float
+) -> list[Approximation]:
     """Guess the next slice: the others may stay, let go, or follow in line or on a log scale."""
     guesses = [origin, replace(origin, mean=origin.mean + distance * slope)]
     if not stations:
@@ -176,7 +176,7 @@ def _guesses(
         paces.append(np.where(np.abs(by_line - move) < np.abs(by_log - move), in_line, in_log))
     factors = [last.factor, last.factor * growth**in_log, last.factor * growth**in_line]
     means = [last.mean, *(last.mean + pace * move for pace in paces)]
-    return [Gaussian(mean, factor) for mean in means for factor in factors] + guesses
+    return [Approximation(mean, factor) for mean in means for factor in factors] + guesses
 
 
 def _visit(
@@ -184,7 +184,7 @@ def _visit(
     index: int,
     position: float,
     distance: float,
-    starts: list[Gaussian],
+    starts: list[Approximation],
     stations: list[Station],
 ) -> Station | Ending:
     """Fit the slice at a position, from the best of the starts, or say why that cannot be done."""

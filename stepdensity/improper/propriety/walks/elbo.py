@@ -22,7 +22,7 @@ _POLISHING_STEPS = 15
 
 
 @dataclass(frozen=True)
-class Gaussian:
+class Approximation:
     """A Gaussian over the free coordinates. The mean also holds the fixed ones."""
 
     mean: Floats
@@ -35,10 +35,10 @@ class Gaussian:
 
 
 @dataclass(frozen=True)
-class Fit:
+class Bound:
     """A Gaussian, the log mass that it vouches for, and how that would change with it."""
 
-    gaussian: Gaussian
+    gaussian: Approximation
     log_mass: float
     objective: float  # log_mass, less the restraint
     # The objective's gradient, in whitened coordinates.
@@ -82,23 +82,23 @@ class Slice:
     tether: Floats | float = 0.0
     grip: Floats | float = 0.0
 
-    def points(self, gaussian: Gaussian, nodes: Floats) -> Floats:
+    def points(self, gaussian: Approximation, nodes: Floats) -> Floats:
         """Place the nodes under a Gaussian."""
         points = np.tile(gaussian.mean, (len(nodes), 1))
         points[:, self.free] += nodes[:, : len(self.free)] @ gaussian.factor.T
         return points
 
-    def glance(self, gaussian: Gaussian) -> float:
+    def glance(self, gaussian: Approximation) -> float:
         """Return the objective on a few nodes, which is enough to rank starting points."""
         value = self.target.log_density(self.points(gaussian, self.nodes[:_FEW])).mean()
         value += _entropy(gaussian) - self._restraint(gaussian)[0]
         return float(value) if np.isfinite(value) else -np.inf
 
-    def sketch(self, gaussian: Gaussian) -> Fit:
+    def sketch(self, gaussian: Approximation) -> Bound:
         """Evaluate a Gaussian as it is, on a few nodes."""
         return replace(self, nodes=self.nodes[:_FEW]).assess(gaussian)
 
-    def assess(self, gaussian: Gaussian) -> Fit:
+    def assess(self, gaussian: Approximation) -> Bound:
         """Evaluate the bound and its gradient."""
         size = len(self.free)
         nodes = self.nodes[: None if size else 1, :size]
@@ -109,9 +109,9 @@ class Slice:
         shift = whitened.mean(axis=0) - pull
         stretch = np.tril(np.eye(size) + whitened.T @ nodes / len(nodes) - squeeze)
         usable = np.isfinite([log_mass, penalty, shift.sum(), stretch.sum()]).all()
-        return Fit(gaussian, log_mass, log_mass - penalty if usable else -np.inf, shift, stretch)
+        return Bound(gaussian, log_mass, log_mass - penalty if usable else -np.inf, shift, stretch)
 
-    def rounding(self, gaussian: Gaussian) -> float:
+    def rounding(self, gaussian: Approximation) -> float:
         """Return the spacing of floating-point numbers, in widths of the Gaussian."""
         extent = np.abs(gaussian.mean[self.free]) + np.linalg.norm(gaussian.factor, axis=1)
         spacing = solve_triangular(
@@ -119,13 +119,15 @@ class Slice:
         )
         return float(np.nan_to_num(np.abs(spacing).max(initial=0), nan=np.inf))
 
-    def noise(self, gaussian: Gaussian) -> float:
+    def noise(self, gaussian: Approximation) -> float:
         """Measure the rounding inside the log density, by changing a point's last few digits."""
         point = self.points(gaussian, self.nodes[:1])
         values = self.target.log_density(point * (1 + 1e-13 * np.arange(7)[:, None]))
         return float(np.nan_to_num(np.abs(np.diff(values, 3)).mean() / 4, nan=0, posinf=0))
 
-    def fit(self, start: Gaussian, *, previous: float = -np.inf, rounds: int = _ROUNDS) -> Fit:
+    def fit(
+        self, start: Approximation, *, previous: float = -np.inf, rounds: int = _ROUNDS
+    ) -> Bound:
         """Maximise the bound: precisely, unless it lies far below the `previous` log mass."""
         fit = self.assess(start)
         for _ in range(4):
@@ -158,7 +160,7 @@ class Slice:
             gain = fit.objective - before.objective
         return fit
 
-    def _restraint(self, gaussian: Gaussian) -> tuple[float, Floats | float, Floats | float]:
+    def _restraint(self, gaussian: Approximation) -> tuple[float, Floats | float, Floats | float]:
         """Return the penalty, and its whitened gradients for the mean and for the factor."""
         if np.isinf(self.reach).all():
             return 0.0, 0.0, 0.0
@@ -170,12 +172,12 @@ class Slice:
         penalty = (widths**2).sum() / 2 + energy[self.free].sum()
         return penalty, force[self.free] @ widths, widths.T @ widths
 
-    def _moved(self, gaussian: Gaussian, shift: Floats, stretch: Floats) -> Gaussian:
+    def _moved(self, gaussian: Approximation, shift: Floats, stretch: Floats) -> Approximation:
         mean = gaussian.mean.copy()
         mean[self.free] += gaussian.factor @ shift
-        return Gaussian(mean, gaussian.factor @ stretch)
+        return Approximation(mean, gaussian.factor @ stretch)
 
-    def _newton_step(self, fit: Fit) -> Fit:
+    def _newton_step(self, fit: Bound) -> Bound:
         """Jump to the Gaussian of the mean curvature, which Stein's lemma gives from gradients."""
         precision = np.eye(len(self.free)) - fit.stretch - np.tril(fit.stretch, -1).T
         curvatures, axes = np.linalg.eigh(precision)
@@ -192,7 +194,7 @@ class Slice:
                 return self._stride(trial, fit.gaussian) if trial.shortfall > 10 else trial
         return fit
 
-    def _stride(self, fit: Fit, last: Gaussian) -> Fit:
+    def _stride(self, fit: Bound, last: Approximation) -> Bound:
         """Keep going while it helps: Newton's method descends an exponential wall a unit a step."""
         best, height, stride = (
             fit.gaussian,
@@ -208,7 +210,7 @@ class Slice:
             return fit
         return max(fit, self.assess(best), key=lambda candidate: candidate.objective)
 
-    def _polish(self, fit: Fit, tolerance: float) -> Fit:
+    def _polish(self, fit: Bound, tolerance: float) -> Bound:
         """Take quasi-Newton steps, which see how the mean and the widths depend on each other."""
         size = len(self.free)
         below = np.tril_indices(size, -1)
@@ -243,5 +245,5 @@ class Slice:
         return best
 
 
-def _entropy(gaussian: Gaussian) -> float:
+def _entropy(gaussian: Approximation) -> float:
     return float(np.log(np.diag(gaussian.factor) * np.sqrt(2 * np.pi * np.exp(1))).sum())

@@ -4,8 +4,8 @@ from itertools import product
 
 import numpy as np
 
-from stepdensity.improper.propriety.anchor import Anchor
 from stepdensity.improper.propriety.target import Target
+from stepdensity.improper.propriety.walks.anchor import Anchor
 from stepdensity.models.arrays import Floats
 
 _GRID = np.linspace(-1, 1, 17)

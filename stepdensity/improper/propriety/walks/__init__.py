@@ -1,0 +1,1 @@
+"""Walks through the unconstrained space, and what they show of the mass along them."""
