@@ -65,7 +65,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     fit = commands.add_parser("fit", help="fit a column of a file, and print a summary")
     fit.add_argument(
-        "file", metavar="FILE", help="CSV, TSV, Parquet or a list; - for standard input"
+        "file", metavar="FILE", help="text, Parquet, JSON or a workbook; - for standard input"
     )
 
     add = fit.add_argument_group("columns, by name or position").add_argument
@@ -83,12 +83,14 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--atoms", nargs="*", type=_number, metavar="X", help="the point masses; give no X for none"
     )
-    add("--missing", **_several(_number, "X"), help="codes to leave out, such as -999")
+    add("--missing", **_several(str, "X"), help="codes or text to leave out, such as -999 or '?'")
 
-    add = fit.add_argument_group("text files").add_argument
+    add = fit.add_argument_group("the file").add_argument
     add("--delimiter", type=_delimiter, metavar="C", help="one character, or 'tab'")
     add("--decimal", choices=[".", ","], metavar="C", help="the decimal mark: '.' or ','")
     add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="default: utf-8")
+    add("--header-rows", type=_whole, metavar="N", help="0 for no header; 2 if units follow it")
+    add("--sheet", metavar="NAME", help="of a workbook; default: the first")
 
     add = fit.add_argument_group("sampling").add_argument
     methods = ["nuts", "laplace", "metropolis"]
@@ -118,7 +120,7 @@ def _add_outputs(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     return group
 
 
-def _several(kind: Callable[[str], float], metavar: str) -> dict[str, Any]:
+def _several(kind: Callable[[str], object], metavar: str) -> dict[str, Any]:
     return {"action": "extend", "nargs": "+", "default": [], "type": kind, "metavar": metavar}
 
 

@@ -152,6 +152,14 @@ def test_a_missing_value_code_is_pointed_out_and_can_be_left_out(run):
     assert cleaned == clean | {"notes": ["4 missing values were left out.", *clean["notes"]]}
 
 
+def test_missing_takes_text_as_well_as_codes(run):
+    Path("marked.csv").write_text(FAITHFUL.read_text() + "***,1\n-,1\n-999.0,1\nInf,1\n")
+    marks = "--missing", "***", "-", -999, "inf"
+    answer = strict(run("fit", "marked.csv", *ERUPTIONS[2:], *marks, "--json").out)
+    assert answer["n"] == 272
+    assert "4 missing values were left out." in answer["notes"]
+
+
 def test_groups_do_not_depend_on_the_number_of_cores(run, sites):
     def results(jobs):
         printed = run(*sites, "--jobs", jobs, "--json", "--table", "t.csv", "--plot", "f.png")

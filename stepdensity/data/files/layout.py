@@ -1,209 +1,140 @@
-"""Where the table is in a text file: its delimiter, its header, and what stands above that."""
+"""How the first lines of a file split into cells, and where among them the table starts."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 from stepdensity.data.files.numerals import PADDING, is_number, is_text
 from stepdensity.errors import DataError
 
-_DELIMITERS = "\t;|, "
-_ONE_COLUMN = "\x1f"
-_DECIMAL_COMMA = re.compile(r"[-+−]?[\d.]+(,\d+)?([eE][-+]?\d+)?")
+ALIGNED, ONE_COLUMN = "  ", "\x1f"
+
+type Row = tuple[int, list[str]]  # the number of its line, and its trimmed cells
 
 
-class Row(NamedTuple):
-    """A row that is not blank, with its cells trimmed and the number of its last line."""
+class Header(NamedTuple):
+    """The columns' names, those that hold numbers, the lines above the data, and notes on these."""
 
-    line: int
-    cells: list[str]
-
-
-class Layout(NamedTuple):
-    """What the first lines of a file show.
-
-    Attributes
-    ----------
-    delimiter : str
-    names : list of str
-        From the header, or "1", "2", … where there is none.
-    numeric : list of int
-        The columns that mostly hold numbers.
-    skip : int
-        The number of lines above the data.
-    body : list of Row
-    remarks : list of str
-        Choices that the user should know of.
-    """
-
-    delimiter: str
     names: list[str]
     numeric: list[int]
     skip: int
-    body: list[Row]
     remarks: list[str]
 
 
-def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    """Yield the rows that are not blank."""
-    reader = csv.reader(lines, delimiter=delimiter)
-    for cells in reader:
-        trimmed = [cell.strip(PADDING) for cell in cells]
-        if any(trimmed):
-            yield Row(reader.line_num, trimmed)
+def find_delimiter(head: list[str], given: str | None, decimal: str | None) -> str:
+    """Return the first that splits most lines alike, and leaves a number in them."""
+    lines = [line.strip("\r\n") for line in head if line.strip() and not is_comment(line)]
+    above = next((a for a, b in pairwise(["", *lines]) if re.match(r"\W*\d", b)), "")
+    numbers = [line for line in lines if is_number(line.strip(PADDING))]
+    whole, uneven = 2 * len(numbers) >= len(lines), sum("," not in line for line in numbers) > 1
+    runs = [bool(re.search("^ | $|  ", line)) for line in lines]
+    aligned = any(runs) and (runs[0] or len({line.count(" ") for line in lines}) > 1)
+
+    def merit(delimiter: str) -> int:
+        rows = [cells for _, cells in split(lines, delimiter)]
+        rows = [cells for cells in rows if re.search(r"\d", "".join(cells))] or rows
+        width, count = max(Counter(map(len, rows)).items(), key=itemgetter(1), default=(0, 0))
+        freed = 2 * sum(not all(map(is_text, cells)) for cells in rows) > len(rows)
+        single = above and delimiter[0] not in above  # under one name, "3,6" or "12 kg" is one cell
+        if delimiter[0] == " " and (not freed or (single and above[0] != '"')):
+            return 0
+        if delimiter == "," and whole and decimal != "." and (single or decimal or uneven):
+            return 0
+        return (width > 1 and 2 * count > len(rows)) * (1 + freed)
+
+    spaces = ALIGNED if aligned else " "
+    if given:
+        return spaces if given == " " else given
+    best = max(*"\t;|,", spaces, key=merit)
+    return best if merit(best) else ONE_COLUMN
 
 
-def same_name(a: str, b: str) -> bool:
-    """Compare column names, ignoring letter case and spacing."""
-    return a.casefold().split() == b.casefold().split()
+def split(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    """Yield the rows of a text that are not blank."""
+    if aligned := delimiter == ALIGNED:
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    if delimiter[0] == " ":  # the # before a header is no name of its own
+        lines = (re.sub("^# +", "#\u00a0", line) if line[:1] == "#" else line for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter[0], skipinitialspace=aligned)
+    return trimmed((reader.line_num, cells) for cells in reader)
 
 
-def find_layout(
-    lines: list[str], wanted: Sequence[str], delimiter: str | None, decimal: str | None
-) -> Layout:
-    """Find the table in the first `lines` of a file, given the columns that are asked for."""
-    remarks = []
-    if delimiter is None:
-        delimiter = _find_delimiter(lines)
-        if delimiter == "," and _is_one_column(lines, decimal):
-            delimiter = _ONE_COLUMN
-            if decimal is None:
-                remarks.append(
-                    "The file was read as one column with decimal commas. "
-                    "Give --delimiter ',' if it has two."
-                )
-    rows = list(split_rows(lines, delimiter))
+def trimmed(rows: Iterable[Row]) -> Iterator[Row]:
+    """Strip the cells, and leave out blank rows."""
+    for line, cells in rows:
+        if any(cells := [cell.strip(PADDING) for cell in cells]):
+            yield line, cells
+
+
+def find_header(
+    head: list[Row], wanted: Sequence[str], missing: Collection[str], header_rows: int | None
+) -> Header:
+    """The header is the row that names the `wanted` columns, or else the fullest above the data."""
+    rows = [row for row in head if not is_comment(row[1][0], among_numbers=True)] or head
     if not rows:
         raise DataError("the file is empty")
-    width = _width(rows)
-    full = [row for row in rows if len(row.cells) == width]
-    columns = list(zip(*(row.cells for row in full[len(full) > 1 :]), strict=True))
-    numeric = [j for j, cells in enumerate(columns) if _mostly_numbers(cells)]
-    header = _find_header(rows, width, numeric, wanted)
-    if header is None:
-        names = [str(j + 1) for j in range(width)]
-        first = next((row for row in full if _is_data(row, numeric)), full[0])
-        above = [row for row in rows if row.line < first.line]
-        skip = above[-1].line if above else 0
+    telling = [row for row in rows if any(map(is_number, row[1]))] or rows
+    width = Counter(len(cells) for _, cells in telling).most_common(1)[0][0]
+    full = [row for row in rows if len(row[1]) == width]
+    columns = list(zip(*(cells for _, cells in full[len(full) > 1 :]), strict=True))
+    numeric = [j for j, cells in enumerate(columns) if mostly_numbers(cells, missing)]
+    data = {line for line, cells in full if not any(is_text(cells[j], missing) for j in numeric)}
+    start = min(data & {line for line, _ in telling}, default=full[-1][0])
+    names = {plain_name(name) for name in wanted} - {str(j + 1) for j in range(width)}
+    lines = {line for line, _ in head}
+
+    def merit(row: Row) -> tuple[int, ...]:
+        line, cells = row
+        named = len(names & set(map(plain_name, cells))) * (line <= start or line not in data)
+        fits = len(cells) >= width - 1 and not any(cells[width:])
+        filled = sum(map(bool, cells[width > 1 :])) * fits
+        forced = bool(header_rows) or not numeric or cells[:2] == ["", "0"]  # as pandas writes
+        above = line <= start if forced else line < start and line not in data
+        above &= filled > 0 and not is_comment(cells[0])
+        titled = line + 1 not in lines or (width == 1 and " " in cells[0])
+        return named * fits, above, filled, not titled
+
+    top, cells = best = max(head, key=merit)
+    if header_rows == 0 or not any(merit(best)[:2]):
+        top, cells, skip = start, [str(j + 1) for j in range(width)], start - 1
     else:
-        names, skip = _names(header.cells, columns), header.line
-        above = [row for row in rows if row.line < skip]
-    for row in above:
-        if sum(map(is_number, row.cells)) > sum(map(is_text, row.cells)):
+        skip = [top, *(line for line, _ in rows if line > top)][: header_rows or 1][-1]
+    remarks = [f"No header was found, so line {top} is data; give --header-rows 1 if it is one."]
+    remarks *= skip < top and header_rows is None and width > 1
+    if len(cells) < width and any(columns[-1]):
+        cells = ["", *cells]
+        remarks.append("The header is a name short, so the first column was taken for row names.")
+    cells = [*cells, ""][:width]
+    titles = [row for row in head if row[0] < top]
+    if not merit(best)[0]:  # without a name to go by, a row passed over may be data
+        doubts = [r for r in titles if r in rows and mostly_numbers([*r[1], "and"], missing)]
+        odd = any(re.fullmatch(r"(?!(19|20)\d\d$|0$)\W?\d[\d.,]*\S{0,3}", c) for c in cells)
+        for line, row in [*doubts, *[best] * (odd and skip >= top and not header_rows)]:
             raise DataError(
-                f"line {row.line} holds numbers, but does not fit the table below it, which has "
-                f"{width} columns: {lines[row.line - 1].strip()[:60]!r}. Correct or remove it"
+                f"line {line} ({', '.join(row)[:60]!r}) is neither a header nor like the rows "
+                "below it. Correct it, choose the column by its name, or give --header-rows 1"
             )
-    if above:
-        remarks.append(
-            f"The text above the table, down to line {above[-1].line} "
-            f"({lines[above[-1].line - 1].strip()[:40]!r}), was taken for a title and skipped."
-        )
-    return Layout(delimiter, names, numeric, skip, [r for r in full if r.line > skip], remarks)
+    if titles:
+        line, text = titles[-1][0], " ".join(titles[-1][1]).strip()[:40]
+        remarks.append(f"The text above the table, down to line {line} ({text!r}), was skipped.")
+    return Header(cells, [j for j in numeric if cells[j]] or numeric, skip, remarks)
 
 
-def _width(rows: list[Row]) -> int:
-    """Return the commonest number of cells, among the rows that hold a number if any do."""
-    telling = [row for row in rows if any(map(is_number, row.cells))] or rows
-    return Counter(len(row.cells) for row in telling).most_common(1)[0][0]
+def is_comment(first_cell: str, *, among_numbers: bool = False) -> bool:
+    """Among labels, "#7" is one more. A spreadsheet's "#N/A" or "#REF!" is never a comment."""
+    pattern = r"#(?!N/A$|[A-Z/0]+[!?]$)" if among_numbers else r"#+(\s|$)"
+    return bool(re.match(pattern, first_cell))
 
 
-def _mostly_numbers(cells: Sequence[str]) -> bool:
-    numbers = sum(map(is_number, cells))
-    return numbers > 0 and numbers >= sum(map(is_text, cells))
+def mostly_numbers(cells: Sequence[str], missing: Collection[str]) -> bool:
+    """Say whether there are numbers, and at least as many as there are words."""
+    return sum(map(is_number, cells)) >= max(1, sum(is_text(cell, missing) for cell in cells))
 
 
-def _find_delimiter(lines: list[str]) -> str:
-    """Return the first of the usual delimiters that splits most rows alike, and frees numbers."""
-    fallback = _ONE_COLUMN
-    for delimiter in _DELIMITERS:
-        rows = list(split_rows(lines, delimiter))[-200:]
-        split = [row for row in rows if len(row.cells) > 1]
-        telling = [row for row in rows if any(map(is_number, row.cells))]
-        if not split or (telling and _width(rows) == 1):
-            continue
-        if len(telling) >= len(split) / 4 and len(split) >= len(rows) / 3:
-            if delimiter != " " or any(sum(map(bool, row.cells)) > 1 for row in telling):
-                return delimiter
-        elif fallback == _ONE_COLUMN and len(split) > len(rows) / 2 and delimiter != " ":
-            fallback = delimiter
-    return fallback
-
-
-def _is_one_column(lines: list[str], decimal: str | None) -> bool:
-    """Say whether the commas in a file such as "x / 3,6 / 4 / 1,8" are decimal marks."""
-    cells = [row.cells[0] for row in split_rows(lines, _ONE_COLUMN)]
-    numbers = [cell for cell in cells if _DECIMAL_COMMA.fullmatch(cell)]
-    if not numbers or len(numbers) < sum(map(is_text, cells)) or decimal == ".":
-        return False
-    if any(is_number(cell) and not _DECIMAL_COMMA.fullmatch(cell) for cell in cells):
-        return False
-    start = cells.index(numbers[0])
-    if decimal == "," or (start and "," not in cells[start - 1]):
-        return decimal == "," or not any(re.search(r"\.(?!\d{3}\b)", cell) for cell in numbers)
-    return not start and sum("," not in cell for cell in numbers) > max(1, len(numbers) / 50)
-
-
-def _is_data(row: Row, numeric: list[int]) -> bool:
-    return not any(is_text(row.cells[j]) for j in numeric)
-
-
-def _find_header(
-    rows: list[Row], width: int, numeric: list[int], wanted: Sequence[str]
-) -> Row | None:
-    start = next(
-        (i for i, row in enumerate(rows) if len(row.cells) == width and _is_data(row, numeric)),
-        len(rows) - 1,
-    )
-    positions = {str(j + 1) for j in range(width)}
-    for row in rows[: start + 1]:  # a header may be all numbers, as years are
-        named = (same_name(c, name) for c in row.cells for name in set(wanted) - positions)
-        if any(named) and _could_head(row, width):
-            return row
-    candidates = [row for row in rows[:start] if _could_head(row, width)]
-    if not candidates:
-        first = rows[start]
-        # pandas writes an unnamed series under the header ",0"
-        return first if first.cells[:2] == ["", "0"] or not numeric else None
-    words = [r for r in candidates if not any(map(is_number, r.cells))]
-    complete = [r for r in words if all(r.cells[j] for j in numeric[1:] if j < len(r.cells))]
-    *earlier, header = complete or words or candidates[:1]
-    # Where a header could be a bad first row of data, it is read as one, and so is not lost.
-    while earlier and earlier[-1].line == header.line - 1 and _heads(earlier[-1], header, width):
-        header = earlier.pop()
-    # Among several numbers, one word is a bad cell in the first row of the data.
-    kinds = [is_number(header.cells[j]) for j in numeric if j < len(header.cells)]
-    if sum(kinds) and not all(is_text(cell) or not cell or cell.isdigit() for cell in header.cells):
-        raise DataError(
-            f"line {header.line} is neither a header nor a row of numbers: "
-            f"{', '.join(header.cells)[:60]!r}. Correct it, or put a header above it"
-        )
-    return header
-
-
-def _heads(row: Row, below: Row, width: int) -> bool:
-    """Say whether `row` is a header, and not a title, given the row of text just below it."""
-    if row.cells[0].startswith("#"):
-        return False
-    if width > 1:
-        return all(row.cells[1:]) and len(row.cells) == len(below.cells)
-    return " " not in row.cells[0] or bool(re.search(r"\d[.,]\d|^#.*[!?]$", below.cells[0]))
-
-
-def _could_head(row: Row, width: int) -> bool:
-    cells = row.cells
-    if width == 1 and re.fullmatch(r"\W?\d[\d.,]*\S{0,3}", cells[0]) and is_text(cells[0]):
-        raise DataError(
-            f"line {row.line}: {cells[0]!r} is not a number, and does not look like a column's "
-            "name; correct it, or put a name above it"
-        )
-    filled = sum(map(bool, cells))
-    return len(cells) >= width - 1 and not any(cells[width:]) and filled >= min(width - 1, 2)
-
-
-def _names(header: list[str], columns: list[tuple[str, ...]]) -> list[str]:
-    if len(header) < len(columns):  # a delimiter ends each row, or R has written row names
-        return ["", *header] if any(columns[-1]) else [*header, ""]
-    return header[: len(columns)]
+def plain_name(name: str) -> str:
+    """Return a column's name without its letter case, spacing or comment mark."""
+    return " ".join(name.casefold().split()).removeprefix("#").strip() or name
