@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from stepdensity.data import tally, tally_counts
 from stepdensity.data.counting.buckets import is_binned
-from stepdensity.inference.pipeline import Prior
 from stepdensity.inference.sampling import Method, check_method
 from stepdensity.models.arrays import Seed
+from stepdensity.priors.choice import PriorOption
 from stepdensity.progress import progress
 from stepdensity.results import Fit
 
@@ -26,7 +26,7 @@ def fit(
     missing: Iterable[float] | float | None = None,
     frequencies: Any = None,
     weights: Any = None,
-    prior: Prior = None,
+    prior: PriorOption = None,
     method: Method = "nuts",
     seed: Seed = None,
     progressbar: bool | None = None,
@@ -109,7 +109,7 @@ def fit_counts(
     *,
     bounds: Bounds = None,
     period: float | None = None,
-    prior: Prior = None,
+    prior: PriorOption = None,
     method: Method = "nuts",
     seed: Seed = None,
     progressbar: bool | None = None,

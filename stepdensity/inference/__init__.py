@@ -4,7 +4,7 @@ from stepdensity.errors import SamplingError
 from stepdensity.inference.conjugacy import ConjugacyCheck, check_conjugacy
 from stepdensity.inference.diagnostics import Diagnostics, diagnose
 from stepdensity.inference.evidence import Evidence, log_evidence
-from stepdensity.inference.pointwise import add_log_likelihood
+from stepdensity.inference.pointwise import add_log_likelihood, loo
 from stepdensity.inference.sampling import sample
 from stepdensity.inference.selection import PartitionChoice, select_partition
 from stepdensity.inference.summaries import (
@@ -29,6 +29,7 @@ __all__ = [
     "credible_ball",
     "diagnose",
     "log_evidence",
+    "loo",
     "sample",
     "sample_predictive",
     "sample_prior",

@@ -9,6 +9,7 @@ from scipy.linalg import solve_triangular
 from scipy.optimize import brentq
 from scipy.special import expit, gammaln
 
+from stepdensity.inference.diagnostics import effective_size
 from stepdensity.models.arrays import Floats, Seed, finite_array
 
 MIN_DRAWS = 40
@@ -121,17 +122,8 @@ def _bridge(at_draws: Floats, at_proposals: Floats) -> LogEstimate:
 
 
 def _autocorrelation_time(series: Floats) -> float:
-    """Sum autocorrelations over Geyer's initial positive sequence, for shape (chain, draw).
-
-    Centring on the pooled mean makes chains that disagree count as slow ones.
-    """
-    length = series.shape[1]
-    power = np.abs(np.fft.rfft(series - series.mean(), 2 * length)) ** 2
-    covariance = np.fft.irfft(power.mean(axis=0))[: length - length % 2]
-    if covariance[0] <= 0:
-        return 1.0
-    pairs = covariance.reshape(-1, 2).sum(axis=1) / covariance[0]
-    return max(1.0, 2 * float(pairs[np.minimum.accumulate(pairs) > 0].sum()) - 1)
+    """Return how many draws, of shape (chain, draw), are worth one independent draw."""
+    return max(1.0, series.size / float(effective_size(series))) if np.ptp(series) else 1.0
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 from arviz_stats.base import array_stats
+from scipy import fft
 from scipy.special import ndtri
 
 from stepdensity.models.arrays import Floats
@@ -67,8 +68,8 @@ class Diagnostics:
 def diagnose(idata: xr.DataTree, var_names: Sequence[str] | None = None) -> Diagnostics:
     """Diagnose the posterior group: `var_names`, or the heights, or else every variable.
 
-    The figures are those of ArviZ's `rhat` and `ess`. Ranking all elements at once, before
-    handing them to ArviZ, makes them several times faster to get.
+    The figures are those of ArviZ's `rhat` and `ess`. Taking all elements at once makes them
+    several times faster to get.
     """
     posterior = idata["posterior"].to_dataset()
     names = var_names or (["heights"] if "heights" in posterior else list(map(str, posterior)))
@@ -85,6 +86,24 @@ def diagnose(idata: xr.DataTree, var_names: Sequence[str] | None = None) -> Diag
     return Diagnostics(rhat, ess, divergences, posterior.sizes["chain"], posterior.sizes["draw"])
 
 
+def effective_size(chains: Floats) -> Floats:
+    """Return the ESS of the mean, by Geyer's initial monotone sequence, for (..., chain, draw).
+
+    ArviZ's gives the same, but changes the warning filters for each element, which threads garble.
+    """
+    count, length = chains.shape[-2:]
+    means, size = chains.mean(axis=-1, keepdims=True), fft.next_fast_len(2 * length, real=True)
+    power = (np.abs(fft.rfft(chains - means, size)) ** 2).mean(axis=-2)
+    covariance = fft.irfft(power, size)[..., : 2 * max((length - 1) // 2, 1)] / length
+    variance = covariance[..., :1] + means.var(axis=-2, ddof=int(count > 1))
+    correlation = 1 - (covariance[..., :1] * length / (length - 1) - covariance) / variance
+    correlation[..., 0] = 1
+    pairs = np.minimum.accumulate(correlation[..., ::2] + correlation[..., 1::2], axis=-1)[..., :-1]
+    next_lag = np.take_along_axis(correlation, 2 * (pairs > 0).sum(axis=-1, keepdims=True), axis=-1)
+    time = 2 * pairs.clip(0).sum(axis=-1) + next_lag[..., 0].clip(0) - 1
+    return count * length / np.maximum(time, 1 / np.log10(count * length))
+
+
 def _rhat_and_ess(values: Floats) -> tuple[Floats, Floats]:
     *shape, chains, draws = values.shape
     half = draws // 2
@@ -99,7 +118,7 @@ def _rhat_and_ess(values: Floats) -> tuple[Floats, Floats]:
         with np.errstate(divide="ignore", invalid="ignore"):  # stuck chains have no variance
             split = np.stack([bulk, tail]).reshape(2, -1, 2 * chains, half)
             rhat[varies] = np.fmax(*array_stats.rhat(split, method="identity"))
-            ess[varies] = array_stats.ess(split[0], method="identity")
+            ess[varies] = effective_size(split[0])
     return rhat.reshape(shape), ess.reshape(shape)
 
 

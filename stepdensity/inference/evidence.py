@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stepdensity.inference.bridge import LogEstimate, bridge_sampling
-from stepdensity.inference.sampling import sample
-from stepdensity.inference.whitened import Whitened
-from stepdensity.models import SimpleRandomDensity
-from stepdensity.models.arrays import Floats, Seed, check_counts
+from stepdensity.inference.sampling import sample_target
+from stepdensity.models import Likelihood, SimpleRandomDensity
+from stepdensity.models.arrays import Seed, check_counts
+from stepdensity.models.posterior import Posterior
 from stepdensity.threads import one_blas_thread
 
 _TARGET_SE = 0.007  # of each integral, so about 0.01 for their ratio
@@ -57,37 +57,29 @@ def log_evidence(
     if not isinstance(prior, SimpleRandomDensity):
         raise TypeError(f"prior must be a SimpleRandomDensity; got {type(prior).__name__}")
     counts, rng = check_counts(counts, prior.k), np.random.default_rng(seed)
-    normaliser = _log_integral(prior, np.zeros(prior.k), draws, rng)
-    if not counts.any():
-        return Evidence(0.0, 0.0, normaliser)
-    joint = _log_integral(prior, counts, draws, rng)
+    with one_blas_thread():
+        normaliser = _log_integral(Posterior(prior, Likelihood(0 * counts)), draws, rng)
+        if not counts.any():
+            return Evidence(0.0, 0.0, normaliser)
+        joint = _log_integral(Posterior(prior, Likelihood(counts)), draws, rng)
     se = float(np.hypot(joint.se, normaliser.se))
     return Evidence(joint.value - normaliser.value, se, normaliser)
 
 
-def _log_integral(
-    prior: SimpleRandomDensity, counts: Floats, draws: int, rng: np.random.Generator
-) -> LogEstimate:
-    """Estimate log f_S(1) plus the log evidence, and try once more if that is too uncertain."""
-    estimate = _bridged(prior, counts, draws, rng)
+def _log_integral(posterior: Posterior, draws: int, rng: np.random.Generator) -> LogEstimate:
+    """Estimate log f_S(1) plus the log evidence, from more draws if that is too uncertain."""
+    if not posterior.rank:
+        return LogEstimate(posterior.mode.log_integral, 0.0)
+
+    def bridged(size: int) -> LogEstimate:
+        points = np.asarray(
+            sample_target(posterior.target, draws=size, seed=rng)["posterior/whitened"]
+        )
+        return bridge_sampling(posterior.log_density, points[..., :-1], seed=rng)
+
+    estimate = bridged(draws)
     needed = 1.2 * (estimate.se / _TARGET_SE) ** 2
-    growth = min(needed, _MAX_GROWTH, _MAX_HEIGHTS / (4 * draws * prior.k))
-    return _bridged(prior, counts, int(growth * draws), rng) if growth > 1.2 else estimate
-
-
-def _bridged(
-    prior: SimpleRandomDensity, counts: Floats, draws: int, rng: np.random.Generator
-) -> LogEstimate:
-    idata = sample(prior, counts, draws=draws, seed=rng)
-    whitened = Whitened.from_dataset(idata.children["constant_data"])
-    laplace, rank = float(np.asarray(idata["constant_data"]["log_scale"])), len(whitened.basis)
-    if not rank:
-        return LogEstimate(laplace, 0.0)
-
-    def log_density(u: Floats) -> Floats:
-        return whitened.evaluate(u)[0][:, 0] - (np.sum(u**2, axis=1) + rank * np.log(2 * np.pi)) / 2
-
-    points = np.asarray(idata["posterior"]["whitened"])[..., :rank]
-    with one_blas_thread():
-        correction = bridge_sampling(log_density, points, seed=rng)
-    return LogEstimate(laplace + correction.value, correction.se)
+    growth = min(needed, _MAX_GROWTH, _MAX_HEIGHTS / (4 * draws * posterior.density.k))
+    estimate = bridged(int(growth * draws)) if growth > 1.2 else estimate
+    at_mode = posterior.mode.log_integral - posterior.rank * np.log(2 * np.pi) / 2
+    return LogEstimate(at_mode + estimate.value, estimate.se)

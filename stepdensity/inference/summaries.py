@@ -7,10 +7,10 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from stepdensity.inference.bands import credible_band
-from stepdensity.inference.pipeline import estimate
-from stepdensity.inference.sampling import Method
+from stepdensity.inference.sampling import Method, sample_posterior
 from stepdensity.models import Hierarchy, Observations, SimpleRandomDensity
 from stepdensity.models.arrays import Floats, Seed
+from stepdensity.priors.choice import choose_prior
 
 _MAX_PREDICTED = 100_000_000
 
@@ -60,7 +60,8 @@ def sample_prior(
     if prior is None:
         raise TypeError("the automatic prior depends on the data; give a prior of your own")
     nothing = np.zeros(0)
-    return estimate(Observations(nothing, nothing, nothing), prior=prior, method=method, seed=seed)
+    chosen = choose_prior(prior, Observations(nothing, nothing, nothing))
+    return sample_posterior(chosen, method=method, seed=seed)
 
 
 def sample_predictive(

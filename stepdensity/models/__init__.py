@@ -2,15 +2,20 @@
 
 from stepdensity.models.covariance import gaussian_covariance, matern_covariance
 from stepdensity.models.density import SimpleRandomDensity
-from stepdensity.models.mixture import Candidate, Hierarchy
-from stepdensity.models.observations import Counts, Observations
+from stepdensity.models.likelihood import Likelihood
+from stepdensity.models.observations import Observations, Windows
+from stepdensity.models.partition import Partition
+from stepdensity.models.prior import Candidate, Hierarchy, Prior
 
 __all__ = [
     "Candidate",
-    "Counts",
     "Hierarchy",
+    "Likelihood",
     "Observations",
+    "Partition",
+    "Prior",
     "SimpleRandomDensity",
+    "Windows",
     "gaussian_covariance",
     "matern_covariance",
 ]

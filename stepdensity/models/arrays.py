@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 type Floats = NDArray[np.float64]
+type Indices = NDArray[np.intp]
 type Seed = int | np.random.Generator | None
 
 MAX_BINS = 5_000

@@ -8,17 +8,19 @@ Every step is computed as a difference from the current point, so that the terms
 nearly cancel, never meet.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import eigh, lapack, null_space
 
+from stepdensity.errors import SamplingError
 from stepdensity.models.arrays import Floats
-from stepdensity.models.density import SimpleRandomDensity
-from stepdensity.models.observations import Counts
+from stepdensity.models.likelihood import Likelihood
+from stepdensity.models.lognormal import ConditionedLognormal
 
 _SPIKES = 12
 _NEGLIGIBLE_NATS = 15.0
+_VALLEY_NATS = 5.0  # NUTS crosses a shallower one
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Latent:
     level_variance: float
 
     @classmethod
-    def of(cls, density: SimpleRandomDensity) -> "Latent":
+    def of(cls, density: ConditionedLognormal) -> "Latent":
         """Return `density` in the coordinates of its factor, where P is the identity."""
         identity = np.eye(density.factor.shape[1])
         log_widths = np.log(density.widths)
@@ -76,42 +78,46 @@ class Mode:
         return self.log_density - float(np.log(self.root.diagonal()).sum())
 
 
-def climb(latent: Latent, counts: Counts, start: Floats, *, tolerance: float = 1e-7) -> Mode:
+def climb(
+    latent: Latent, likelihood: Likelihood, start: Floats, *, tolerance: float = 1e-7
+) -> Mode:
     """Climb from `start` until a full step would gain less than `tolerance` nats."""
-    basis, precision, v, n = latent.basis, latent.precision, latent.level_variance, counts.n
+    basis, precision, v = latent.basis, latent.precision, latent.level_variance
     beta = start
     log_masses, level = _normalised(latent.log_widths + latent.mean + basis @ beta)
+    masses = np.exp(log_masses)
     for _ in range(300):
-        masses = np.exp(log_masses)
-        tilt = n + level / v
+        tilt = likelihood.degree + level / v
         pull = precision @ beta
-        gradient = (counts.expected(masses) - tilt * masses) @ basis - pull
-        root = cholesky(_curvature(latent, counts, masses, max(tilt, 0.0)))
+        gradient = (likelihood.score(masses) - tilt * masses) @ basis - pull
+        root = _safe_root(latent, likelihood, masses, tilt)
         step = solve(root, gradient)
         promised = gradient @ step
         if promised < 2 * tolerance:
             break
-        shift = basis @ step
-        linear, quadratic = counts.in_bins @ shift - pull @ step, step @ precision @ step / 2
-        before = _in_cells(counts, log_masses)
+        shift, linear, quadratic = basis @ step, pull @ step, step @ precision @ step / 2
+        before = likelihood.log(0 * shift, masses)
         for size in 0.5 ** np.arange(50):
             moved, rise = _normalised(log_masses + size * shift)
-            gain = size * linear - size**2 * quadratic + _in_cells(counts, moved) - before
-            if gain - rise * (counts.in_bins.sum() + (level + rise / 2) / v) > size * promised / 8:
+            gain = likelihood.log(size * shift - rise, trial := np.exp(moved)) - before
+            cost = size * linear + size**2 * quadratic + rise * (level + rise / 2) / v
+            if gain - cost > size * promised / 8:
                 break
         else:
             break  # what is left to gain is below rounding
-        beta, log_masses, level = beta + size * step, moved, level + rise
-    log_density = (
-        counts.in_bins @ (log_masses - latent.log_widths)
-        + _in_cells(counts, log_masses)
-        - (beta @ precision @ beta + level**2 / v + np.log(2 * np.pi * v)) / 2
-    )
+        beta, log_masses, masses, level = beta + size * step, moved, trial, level + rise
+    log_prior = -(beta @ precision @ beta + level**2 / v + np.log(2 * np.pi * v)) / 2
+    log_density = likelihood.log(log_masses - latent.log_widths, masses) + log_prior
     return Mode(beta, log_masses, level, float(log_density), root)
 
 
-def find_mode(density: SimpleRandomDensity, counts: Counts, guess: Floats | None = None) -> Mode:
+def find_mode(
+    density: ConditionedLognormal, likelihood: Likelihood, guess: Floats | None = None
+) -> Mode:
     """Return the only mode that matters, in the coordinates of `density.factor`.
+
+    With exact counts and Σc + s(z)/v ≥ 0, a stationary point is the global maximum. Otherwise the
+    search restarts, which finds rival modes but cannot prove that there are none.
 
     Parameters
     ----------
@@ -127,14 +133,14 @@ def find_mode(density: SimpleRandomDensity, counts: Counts, guess: Floats | None
     if guess is None:
         # Δ(m*, Σ) holds its observations in m*, and s(m)/v is about their number.
         hidden = max(density.mu.mean() / density.level_variance, 0.0)
-        weights = counts.expected(density.widths) + (hidden + 1) / density.k
+        weights = likelihood.expected(density.widths) + (hidden + 1) / density.k
         start = latent.nearest(np.log(weights / weights.sum() / density.widths), weights)
     else:
         start = latent.nearest(guess, np.full(density.k, 1e6))
-    mode = climb(latent, counts, start)
-    if counts.n + mode.level / density.level_variance >= 0 or not start.size:
-        return mode  # here a stationary point is the global maximum
-    return _only_mode(latent, counts, mode)
+    mode = climb(latent, likelihood, start)
+    if start.size and likelihood.n + mode.level / density.level_variance < 0:
+        mode = _against_spikes(latent, likelihood, mode)
+    return _against_restarts(latent, likelihood, mode) if start.size and likelihood.rows else mode
 
 
 def cholesky(matrix: Floats) -> Floats:
@@ -150,43 +156,86 @@ def solve(root: Floats, right: Floats) -> Floats:
     return lapack.dpotrs(root, right, lower=True)[0] if root.size else right
 
 
-def _only_mode(latent: Latent, counts: Counts, mode: Mode) -> Mode:
+def _against_spikes(latent: Latent, likelihood: Likelihood, mode: Mode) -> Mode:
     """Restart from densities with all their mass in one bin, and refuse rival modes or a saddle."""
     variances = np.sum(latent.basis**2, axis=1) + latent.level_variance
     shortfall = -(latent.mean + latent.log_widths) / variances
     for i in np.argsort(shortfall**2 * variances)[:_SPIKES]:
-        rival = climb(latent, counts, latent.basis[i] * shortfall[i])
-        distinct = np.sum(((rival.coefficients - mode.coefficients) @ mode.root) ** 2) > 0.1
-        if distinct and abs(rival.log_density - mode.log_density) < _NEGLIGIBLE_NATS:
+        rival = climb(latent, likelihood, latent.basis[i] * shortfall[i])
+        if _distinct(mode, rival) and abs(rival.log_density - mode.log_density) < _NEGLIGIBLE_NATS:
             break
         mode = max(mode, rival, key=lambda found: found.log_density)
     else:
-        tilt = counts.n + mode.level / latent.level_variance
-        if np.linalg.eigvalsh(_curvature(latent, counts, np.exp(mode.log_masses), tilt))[0] > 0:
+        if _relative_curvatures(latent, likelihood, mode)[0][0] > 0:
             return mode
-    raise ValueError(
+    raise SamplingError(
         "this prior has many modes (it is multimodal), each with the mass in a different bin, "
         "because exp(mu) integrates to far less than one over the partition. mu has units: raise "
         f"it by about {-_normalised(latent.log_widths + latent.mean)[1]:.3g}, or rescale the axis"
     )
 
 
-def _curvature(latent: Latent, counts: Counts, masses: Floats, tilt: float) -> Floats:
-    """Return the negative Hessian, given `tilt` for n + s(z)/v."""
+def _against_restarts(latent: Latent, likelihood: Likelihood, mode: Mode) -> Mode:
+    """Restart from the prior's mean and along the flattest directions, and keep the highest.
+
+    A point that is nearly as high stays, since between mild modes it is the better centre.
+    """
+    curvatures, directions = _relative_curvatures(latent, likelihood, mode)
+    flat = 3 * directions.T[curvatures < 0.5][:2]
+    starts = [0 * mode.coefficients, *(mode.coefficients + flat), *(mode.coefficients - flat)]
+    found = [mode, *(climb(latent, likelihood, start, tolerance=1e-4) for start in starts)]
+    best = max(found, key=lambda rival: rival.log_density)
+    for rival in found:
+        matters = _distinct(best, rival) and rival.log_integral > best.log_integral - _VALLEY_NATS
+        if matters and _pass(latent, likelihood, best, rival) < rival.log_density - _VALLEY_NATS:
+            raise SamplingError(
+                "the posterior is multimodal: under this prior the data fit quite different "
+                "densities about equally well. Give a smoother prior, or data with more detail"
+            )
+    if best.log_density < mode.log_density + _VALLEY_NATS:
+        return mode
+    return climb(latent, likelihood, best.coefficients)
+
+
+def _distinct(mode: Mode, rival: Mode) -> bool:
+    return bool(np.sum(((rival.coefficients - mode.coefficients) @ mode.root) ** 2) > 0.1)
+
+
+def _pass(latent: Latent, likelihood: Likelihood, one: Mode, other: Mode) -> float:
+    """Return the greatest log density on the plane halfway between two modes."""
+    middle = (one.coefficients + other.coefficients) / 2
+    plane = null_space((one.coefficients - other.coefficients)[None])
+    foot = middle - plane @ (middle @ plane)
+    mean, basis = latent.mean + latent.basis @ foot, latent.basis @ plane
+    held = replace(latent, mean=mean, basis=basis, precision=np.eye(plane.shape[1]))
+    return climb(held, likelihood, middle @ plane, tolerance=1e-3).log_density - foot @ foot / 2
+
+
+def _relative_curvatures(
+    latent: Latent, likelihood: Likelihood, mode: Mode
+) -> tuple[Floats, Floats]:
+    """Return the eigenvalues and vectors of the true negative Hessian, against that of `root`."""
+    tilt = likelihood.degree + mode.level / latent.level_variance
+    parts = _curvature(latent, likelihood, np.exp(mode.log_masses), tilt, safe=False)
+    return eigh(np.add(*parts), mode.root @ mode.root.T)
+
+
+def _safe_root(latent: Latent, likelihood: Likelihood, masses: Floats, tilt: float) -> Floats:
+    """Factor the negative Hessian, without the directions in which the likelihood is convex."""
+    prior, information = _curvature(latent, likelihood, masses, tilt, safe=True)
+    if likelihood.degree < likelihood.n:  # only rows of T can leave it indefinite
+        spectrum, vectors = np.linalg.eigh(information)
+        information = (vectors * spectrum.clip(0)) @ vectors.T
+    return cholesky(prior + information)
+
+
+def _curvature(
+    latent: Latent, likelihood: Likelihood, masses: Floats, tilt: float, *, safe: bool
+) -> tuple[Floats, Floats]:
+    """Return the negative Hessian in two parts: the prior's, and the likelihood's."""
     average = masses @ latent.basis
-    centred = latent.basis - average
-    weights = tilt * masses
-    matrix = latent.precision + np.outer(average, average / latent.level_variance)
-    if counts.in_cells.size:
-        # Not knowing where in a cell its values lie loses information, but never more than all.
-        shares = counts.overlaps * (masses + 1e-200)
-        shares /= shares.sum(axis=1, keepdims=True)
-        room = np.abs(weights) / np.maximum(counts.in_cells @ shares, 1e-300)
-        lost = counts.in_cells * np.where(shares > 0, room, 1).min(axis=1).clip(max=1)
-        weights = weights - lost @ shares
-        cell_averages = shares @ centred
-        matrix += (cell_averages.T * lost) @ cell_averages
-    return matrix + (centred.T * weights) @ centred
+    prior = latent.precision + np.outer(average, average / latent.level_variance)
+    return prior, likelihood.information(masses, latent.basis - average, tilt, safe=safe)
 
 
 def _normalised(log_masses: Floats) -> tuple[Floats, float]:
@@ -194,9 +243,3 @@ def _normalised(log_masses: Floats) -> tuple[Floats, float]:
     lowered = log_masses - top
     rest = np.log(np.exp(lowered).sum())
     return lowered - rest, float(top + rest)
-
-
-def _in_cells(counts: Counts, log_masses: Floats) -> float:
-    if not counts.in_cells.size:
-        return 0.0
-    return float(counts.in_cells @ np.log(counts.overlaps @ np.exp(log_masses) + 1e-300))

@@ -1,59 +1,53 @@
-"""Data as the likelihood sees them: counts in cells, and those cells laid over a partition."""
+"""The data before a partition is chosen: each kind is a way to build rows of the likelihood."""
 
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from stepdensity.errors import DataError
 from stepdensity.models.arrays import Floats
+from stepdensity.models.likelihood import Likelihood
+from stepdensity.models.partition import Partition
+
+
+class Cells(NamedTuple):
+    """How many values lie between each `lower` and `upper`."""
+
+    lower: Floats
+    upper: Floats
+    counts: Floats
+
+
+class RowSource(Protocol):
+    """A kind of data other than values in cells."""
+
+    @property
+    def cells(self) -> Cells:
+        """Roughly where its values lie, for the choice of a partition alone."""
+        ...
+
+    def on(self, partition: Partition) -> Likelihood:
+        """Return its rows."""
+        ...
 
 
 @dataclass(frozen=True)
-class Counts:
-    """The likelihood ∏ᵢ hᵢ^cᵢ × ∏ⱼ (Ap)ⱼ^cⱼ, for heights h and bin masses p.
+class Windows:
+    """Truncation: `counts` values would not have been seen outside `lower` to `upper`."""
 
-    Attributes
-    ----------
-    in_bins : shape (k,)
-        Observations known to lie in one bin: the c of Lemma 3.1.
-    in_cells : shape (cells,)
-        Observations known only to lie in a cell that meets several bins.
-    overlaps : shape (cells, k)
-        A, the share of each bin that each of those cells covers.
-    """
-
-    in_bins: Floats
-    in_cells: Floats
-    overlaps: Floats
-
-    @classmethod
-    def exact(cls, in_bins: Floats) -> "Counts":
-        """Return counts in which every observation's bin is known."""
-        return cls(in_bins, np.zeros(0), np.zeros((0, in_bins.size)))
+    lower: Floats
+    upper: Floats
+    counts: Floats
 
     @property
-    def n(self) -> float:
-        """The number of observations."""
-        return float(self.in_bins.sum() + self.in_cells.sum())
+    def cells(self) -> Cells:
+        """None, since a window holds no values of its own."""
+        return Cells(*np.zeros((3, 0)))
 
-    def separate_cells(self) -> np.ndarray:
-        """Say which wide cells are made of whole bins that hold no other observations."""
-        met = self.overlaps > 1e-6
-        shared = (met.sum(axis=0) > 1) | (self.in_bins > 0)
-        return ~(met & (shared | (self.overlaps < 1 - 1e-6))).any(axis=1)
-
-    def untangled(self, masses: Floats) -> "Counts":
-        """Share out the wide cells that are not separate, in proportion to `masses`."""
-        kept = self.separate_cells()
-        tangled = Counts(self.in_bins, self.in_cells[~kept], self.overlaps[~kept])
-        return Counts(tangled.expected(masses), self.in_cells[kept], self.overlaps[kept])
-
-    def expected(self, masses: Floats) -> Floats:
-        """Return each bin's count, sharing out the wide cells in proportion to `masses`."""
-        if not self.in_cells.size:
-            return self.in_bins
-        masses = masses + 1e-200  # a hopeless density must not leave a cell with no mass at all
-        return self.in_bins + masses * (self.in_cells / (self.overlaps @ masses) @ self.overlaps)
+    def on(self, partition: Partition) -> Likelihood:
+        """Return the rows of T."""
+        return Likelihood.of_intervals(partition, self.lower, self.upper, -self.counts)
 
 
 @dataclass(frozen=True)
@@ -63,8 +57,8 @@ class Observations:
     Attributes
     ----------
     lower, upper : shape (cells,)
-        The cells, inside the support. An exact value has `lower == upper`; an open bucket has an
-        infinite end. Cells may overlap, as heaped values do.
+        The cells, inside the support. An exact value has `lower == upper`; an open bucket or a
+        censored value has an infinite end. Cells may overlap.
     counts : shape (cells,)
         Non-negative, and fractional for weighted data.
     support : (float, float)
@@ -73,6 +67,8 @@ class Observations:
         Where positive, the cells are those of rounding to this step, and bins never split one.
     periodic : bool
         Whether the two ends of the support are the same point.
+    rows : tuple
+        Data of other kinds, such as `Windows`.
     """
 
     lower: Floats
@@ -81,29 +77,23 @@ class Observations:
     support: tuple[float, float] = (-np.inf, np.inf)
     step: float = 0.0
     periodic: bool = False
+    rows: tuple[RowSource, ...] = ()
 
-    def on(self, edges: Floats) -> Counts:
-        """Lay the cells over a partition, refusing one that leaves any observation out."""
-        seen = self.counts > 0
-        lower, upper, counts = self.lower[seen], self.upper[seen], self.counts[seen]
-        outside = (upper < edges[0]) | (lower > edges[-1])
-        outside |= (lower < upper) & ((upper == edges[0]) | (lower == edges[-1]))
-        if outside.any():
+    @property
+    def cells(self) -> Cells:
+        """Roughly where all the values lie, of whatever kind, for the choice of a partition."""
+        parts = (self.lower, self.upper, self.counts), *(source.cells for source in self.rows)
+        return Cells(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def on(self, partition: Partition) -> Likelihood:
+        """Return the likelihood, refusing a partition that leaves any observation out."""
+        lower, upper, (start, stop) = self.lower, self.upper, partition.edges[[0, -1]]
+        outside = (upper < start) | (lower > stop)
+        outside |= (lower < upper) & ((upper == start) | (lower == stop))
+        if (outside := outside & (self.counts > 0)).any():
             raise DataError(
-                f"{counts[outside].sum():g} values lie outside the prior's partition "
-                f"[{edges[0]:g}, {edges[-1]:g}], such as {lower[outside][0]:g}; widen its edges"
+                f"{self.counts[outside].sum():g} values lie outside the prior's partition "
+                f"[{start:g}, {stop:g}], such as {lower[outside][0]:g}; widen its edges"
             )
-        k = edges.size - 1
-        lower, upper = lower.clip(edges[0], edges[-1]), upper.clip(edges[0], edges[-1])
-        slack = 1e-6 * (upper - lower)  # a cell's end and an edge may differ by rounding
-        first = (np.searchsorted(edges, lower + slack, side="right") - 1).clip(0, k - 1)
-        last = (np.searchsorted(edges, upper - slack, side="left") - 1).clip(first, k - 1)
-        wide = first < last
-        covered = np.minimum(upper[wide, None], edges[1:]) - np.maximum(
-            lower[wide, None], edges[:-1]
-        )
-        return Counts(
-            np.bincount(first[~wide], counts[~wide], minlength=k).astype(float),
-            counts[wide],
-            covered.clip(0) / np.diff(edges),
-        )
+        own = Likelihood.of_intervals(partition, lower, upper, self.counts)
+        return sum((source.on(partition) for source in self.rows), own)

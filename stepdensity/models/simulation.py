@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from stepdensity.models.arrays import Floats
-from stepdensity.models.centred import Centred
+from stepdensity.models.posterior import Posterior
 
 _PROPOSALS = 64
 _RIVALS = 8  # annealed particles that compete to become one draw
@@ -16,12 +16,15 @@ _MAX_LEAPS = 40
 _MAX_WORK = 3e7  # particles × temperatures × bins, for one normaliser
 
 
-def draw_heights(prior: Centred, rng: np.random.Generator) -> Floats:
+def draw_heights(prior: Posterior, rng: np.random.Generator) -> Floats:
     """Return one draw: exactly, by rejection, where that succeeds, and otherwise by MCMC."""
     if not prior.rank:
         return prior.heights(np.zeros(0))
     if prior.tilt >= 0:
-        u, log_chances = prior.propose(_PROPOSALS, rng)
+        # Proposals are w ~ N(ŵ, I). s(z) is convex, so these are true chances to keep each.
+        noise = rng.standard_normal((_PROPOSALS, prior.rank))
+        u = noise / np.sqrt(prior.precision)
+        log_chances = prior.log_density(u) + np.sum(noise**2, axis=1) / 2
         kept = np.flatnonzero(-rng.exponential(size=_PROPOSALS) < log_chances)
         if kept.size:
             return prior.heights(u[kept[0]])
@@ -30,15 +33,15 @@ def draw_heights(prior: Centred, rng: np.random.Generator) -> Floats:
     return prior.heights(u[rng.choice(_RIVALS, p=softmax(log_weights))])
 
 
-def laplace_error(prior: Centred, *, tolerance: float = 0.005) -> tuple[float, float]:
-    """Return log f_S(1) − `prior.log_laplace`, and its standard error.
+def laplace_error(prior: Posterior, *, tolerance: float = 0.005) -> tuple[float, float]:
+    """Return log f_S(1) − `prior.mode.log_integral`, and its standard error.
 
     Annealed importance sampling grows until the error is under `tolerance` or the work is too
     much. The seed is fixed, so that a model's logp is the same every time it is built.
     """
     if not prior.rank:
         return 0.0, 0.0
-    rng, k = np.random.default_rng(0), prior.widths.size
+    rng, k = np.random.default_rng(0), prior.density.k
     cost = k * max(1, prior.rank / 100)
     particles, temperatures = 512, 1
     while True:
@@ -57,15 +60,19 @@ def laplace_error(prior: Centred, *, tolerance: float = 0.005) -> tuple[float, f
 
 
 def _anneal(
-    target: Centred, size: int, schedule: Floats, rng: np.random.Generator
+    prior: Posterior, size: int, schedule: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """Carry standard normal particles to the target by Hamiltonian moves, with log weights."""
+    """Carry standard normal particles to a prior by Hamiltonian moves, with log weights."""
+    top = prior.mode.log_masses.argmax()
 
     def excess(u: Floats) -> tuple[Floats, Floats]:
-        value, gradient = target.log_density_and_gradient(u)
-        return value + np.sum(u**2, axis=1) / 2, gradient + u
+        value, masses = (part[:, 0] for part in prior.target.evaluate(u))
+        rise = prior.mode.log_masses[top] + u @ prior.basis[:, top] - np.log(masses[:, top])
+        pull = (u @ prior.level_slope + rise)[:, None] / prior.density.level_variance
+        level = (prior.tilt + pull) * (masses @ prior.basis.T) + pull * prior.level_slope
+        return value, prior.slope + (1 - prior.precision) * u - level
 
-    u = rng.standard_normal((size, target.rank))
+    u = rng.standard_normal((size, prior.rank))
     value, force = excess(u)
     log_weights, step = schedule[0] * value, 0.6
     for power, increase in zip(schedule, np.diff(schedule), strict=False):

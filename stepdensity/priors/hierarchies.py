@@ -10,7 +10,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaincinv, softmax
 
-from stepdensity.inference.selection import (
+from stepdensity.models import (
+    Candidate,
+    Likelihood,
+    Observations,
+    Partition,
+    SimpleRandomDensity,
+    gaussian_covariance,
+)
+from stepdensity.models.arrays import Floats, finite_array, midpoints
+from stepdensity.models.mode import find_mode
+from stepdensity.models.posterior import Posterior
+from stepdensity.models.simulation import laplace_error
+from stepdensity.priors.independent import (
     MAX_RHO,
     check_bins,
     check_mu,
@@ -19,17 +31,6 @@ from stepdensity.inference.selection import (
     unit_log_integral,
     unit_log_likelihood,
 )
-from stepdensity.models import (
-    Candidate,
-    Counts,
-    Observations,
-    SimpleRandomDensity,
-    gaussian_covariance,
-)
-from stepdensity.models.arrays import Floats, finite_array, midpoints
-from stepdensity.models.centred import Centred
-from stepdensity.models.mode import find_mode
-from stepdensity.models.simulation import laplace_error
 from stepdensity.priors.quadrature import gauss_rule, thin
 
 MAX_CANDIDATES = 32
@@ -89,7 +90,9 @@ class RandomPartition:
     def candidates(self, observations: Observations) -> list[Candidate]:
         """Return at most 32 pairs (K, ρ) that stand for their posterior."""
         low, high = self._interval(observations)
-        counts = {k: observations.on(np.linspace(low, high, k + 1)) for k in check_bins(self.k)}
+        counts = {
+            k: observations.on(Partition(np.linspace(low, high, k + 1))) for k in check_bins(self.k)
+        }
         grid, log_prior = self._log_rho_prior()
         surface = np.array([self._log_likelihood(own, np.exp(grid)) for own in counts.values()])
         log_posterior = surface + log_prior + np.log(self.k_weights)[:, None]
@@ -120,8 +123,9 @@ class RandomPartition:
         return candidates
 
     def _interval(self, observations: Observations) -> tuple[float, float]:
-        seen = np.append(observations.lower, observations.upper)
-        seen = seen[np.isfinite(seen) & np.tile(observations.counts > 0, 2)]
+        lower, upper, counts = observations.cells
+        seen = np.append(lower, upper)
+        seen = seen[np.isfinite(seen) & np.tile(counts > 0, 2)]
         bounds = np.where(np.isfinite(self.bounds), self.bounds, observations.support)
         return choose_interval(bounds, seen.min(initial=np.inf), seen.max(initial=-np.inf))
 
@@ -134,10 +138,10 @@ class RandomPartition:
         grid = np.linspace(low, high, max(_GRID_POINTS, int((high - low) / 0.3)))
         return grid, -(((grid - centre) / sd) ** 2) / 2
 
-    def _log_likelihood(self, counts: Counts, rhos: Floats) -> Floats:
+    def _log_likelihood(self, counts: Likelihood, rhos: Floats) -> Floats:
         """Return the log evidence on [0, 1] for each ρ."""
-        k = counts.in_bins.size
-        if counts.in_cells.sum() <= _FEW_IN_CELLS * counts.n:
+        k = counts.exact.size
+        if sum(np.abs(rows.counts).sum() for rows in counts.rows) <= _FEW_IN_CELLS * counts.n:
             return unit_log_likelihood(counts.expected(np.ones(k)), rhos, self.mu)
         # The saddlepoint needs each value's bin. Laplace's method says what not knowing it costs.
         shared, costs, guess = [], [], None
@@ -146,9 +150,9 @@ class RandomPartition:
             mode = find_mode(density, counts, guess)
             guess = mode.log_masses
             shared.append(counts.expected(np.exp(guess)))
-            known = find_mode(density, Counts.exact(shared[-1]), guess)
+            known = find_mode(density, Likelihood(shared[-1]), guess)
             costs.append(mode.log_integral - known.log_integral)
-        densities = counts.in_cells @ np.log(counts.overlaps.sum(axis=1) / k)
+        densities = counts.log(np.zeros(k), np.full(k, 1 / k))
         return unit_log_likelihood(np.array(shared), rhos, self.mu) + costs - densities
 
 
@@ -190,7 +194,7 @@ class RandomScale:
 
     def candidates(self, observations: Observations) -> list[Candidate]:
         """Return a few values of Θ that stand for its posterior."""
-        counts = observations.on(np.asarray(self.edges))
+        counts = observations.on(Partition(np.asarray(self.edges)))
         # The grid is of log(Θ − offset). It starts wide, since the data may overrule the prior.
         low, high = np.log(gammaincinv(self.shape, [1e-4, 1 - 1e-4]).clip(1e-30) / self.rate)
         low, high = low - 6, high + 3
@@ -207,18 +211,18 @@ class RandomScale:
         for node, weight in zip(nodes, thin(weights, MAX_CANDIDATES), strict=True):
             if weight:
                 density = self._at(node)
-                joint = find_mode(density, counts).log_integral
-                log_weight = np.log(weight) - joint - laplace_error(Centred(density))[0]
+                mode, error = find_mode(density, counts), laplace_error(Posterior.given(density))[0]
+                log_weight = np.log(weight) - mode.log_integral - error
                 label = f"θ = {self.offset + np.exp(node):.6g}"
-                candidates.append(Candidate(density, log_weight, label))
+                candidates.append(Candidate(density, log_weight, label, mode=mode))
         return candidates
 
     def _at(self, log_excess: float) -> SimpleRandomDensity:
         return self.given(self.offset + np.exp(log_excess))
 
 
-def _laplace_evidence(density: SimpleRandomDensity, counts: Counts) -> float:
+def _laplace_evidence(density: SimpleRandomDensity, counts: Likelihood) -> float:
     if not counts.n:
         return 0.0
-    normaliser = find_mode(density, Counts.exact(np.zeros(density.k))).log_integral
+    normaliser = find_mode(density, Likelihood(np.zeros(density.k))).log_integral
     return find_mode(density, counts).log_integral - normaliser

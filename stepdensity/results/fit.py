@@ -4,17 +4,19 @@ from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from stepdensity.data import Reading, Tally, interpret
+from stepdensity.data import Reading, Tally
+from stepdensity.errors import DataError
 from stepdensity.inference.bands import BandKind
-from stepdensity.inference.pipeline import Prior, estimate
-from stepdensity.inference.sampling import Method, check_method, sampled_model
+from stepdensity.inference.pointwise import loo
+from stepdensity.inference.sampling import Method, sampled_model
 from stepdensity.models.arrays import Seed
+from stepdensity.pipeline import estimate
+from stepdensity.priors.choice import PriorOption
 from stepdensity.progress import progress
-from stepdensity.results.answers.questions import Answers, dirichlet_weights
+from stepdensity.results.answers.questions import Answers
 from stepdensity.results.answers.summary import Summary, summarise_fit
 from stepdensity.results.dashboard.page import dashboard
 from stepdensity.results.storage import saving as storage
@@ -24,8 +26,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from stepdensity.results.plots.fits import PlotKind
-
-_ATOM_DRAWS = 4, 1000
 
 
 class Fit(Answers):
@@ -59,31 +59,26 @@ class Fit(Answers):
         cls,
         tally: Tally,
         *,
-        prior: Prior = None,
+        prior: PriorOption = None,
         method: Method = "nuts",
         seed: Seed = None,
         progressbar: bool | None = None,
     ) -> Self:
         """Fit counted data. The options are those of `stepdensity.fit`."""
-        check_method(method)
-        rng = np.random.default_rng(seed)
         with progress("Fitting", enabled=progressbar):
-            reading = interpret(tally, infer=prior is None)
-            if reading.observations is None:
-                chains, draws = _ATOM_DRAWS
-                coords = {"chain": np.arange(chains), "draw": np.arange(draws)}
-                idata = xr.DataTree.from_dict({"posterior": xr.Dataset(coords=coords)})
-                idata.attrs["method"] = "exact"
-            else:
-                idata = estimate(reading.observations, prior=prior, method=method, seed=rng)
-        if reading.atoms:
-            _draw_atoms(idata, reading, rng)
+            idata, reading = estimate(tally, prior=prior, method=method, seed=seed)
         return cls(idata, reading, storage.Recipe(tally, prior, method))
 
     @cached_property
     def model(self) -> "pm.Model | None":
         """The PyMC model that was sampled; None where the data are all atoms."""
         return sampled_model(self.idata) if self.edges.size else None
+
+    def loo(self) -> Any:
+        """Return what `az.loo` would, for a sample of any size. `az.compare` takes the result."""
+        if not self.edges.size:
+            raise ValueError("the data are all atoms, so there is no density to cross-validate")
+        return loo(self.idata)
 
     def update(
         self,
@@ -101,7 +96,7 @@ class Fit(Answers):
         prior, values outside its partition are refused.
         """
         if self._recipe is None:
-            raise ValueError(
+            raise DataError(
                 "this fit cannot be updated, because its prior is not known: it was made from "
                 "draws, or saved with a prior of your own class. Fit the data again with sd.fit"
             )
@@ -202,11 +197,3 @@ def load(path: str | PathLike[str]) -> Fit:
         If the file is damaged, is not a saved fit, or needs a newer stepdensity.
     """
     return Fit(*storage.read(path))
-
-
-def _draw_atoms(idata: xr.DataTree, reading: Reading, rng: np.random.Generator) -> None:
-    posterior = idata["posterior"].to_dataset()
-    shape = posterior.sizes["chain"], posterior.sizes["draw"]
-    masses = rng.dirichlet(dirichlet_weights(reading), shape)[..., : len(reading.atoms)]
-    posterior["atom_masses"] = ("chain", "draw", "atom"), masses
-    idata["posterior"] = posterior.assign_coords(atom=sorted(reading.atoms))

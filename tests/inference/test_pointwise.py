@@ -1,4 +1,4 @@
-"""`az.loo` and `az.compare` on the lazy log likelihood, against the array written out in full."""
+"""`az.loo` and `az.compare` on the log likelihood, against the array written out by hand."""
 
 import pickle
 import tracemalloc
@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from stepdensity.inference import add_log_likelihood, sample
-from stepdensity.inference.pipeline import estimate
+from stepdensity.inference import add_log_likelihood, loo, sample
+from stepdensity.inference.sampling import sample_posterior
 from stepdensity.models import Observations, SimpleRandomDensity
+from stepdensity.priors.choice import choose_prior
 
 X = np.sort(np.random.default_rng(1).beta(4, 2, 150))
 
@@ -35,53 +36,58 @@ def by_hand(idata, k):
     return written_out(idata, np.log(idata.posterior["heights"].values[..., (X * k).astype(int)]))
 
 
-def test_loo_equals_that_of_the_full_array():
+@pytest.mark.parametrize("route", [loo, lambda idata: az.loo(idata, pointwise=True)])
+def test_loo_equals_that_of_the_full_array(route):
     idata = run(8)
-    lazy, full = (az.loo(tree, pointwise=True) for tree in (idata, by_hand(idata, 8)))
-    assert lazy.n_data_points == X.size
+    ours, full = route(idata), az.loo(by_hand(idata, 8), pointwise=True)
+    assert ours.n_data_points == X.size
     for name in ("elpd", "se", "p", "elpd_i", "pareto_k"):
-        np.testing.assert_allclose(getattr(lazy, name), getattr(full, name))
-    np.testing.assert_allclose(lazy.log_weights, full.log_weights.transpose("chain", "draw", ...))
+        np.testing.assert_allclose(getattr(ours, name), getattr(full, name))
 
 
 def test_compare_pairs_observations_across_partitions():
     runs = {k: run(k) for k in (2, 3, 7)}
-    lazy = az.compare({str(k): idata for k, idata in runs.items()}, round_to="none")
+    ours = az.compare({str(k): idata for k, idata in runs.items()}, round_to="none")
     full = az.compare({str(k): by_hand(idata, k) for k, idata in runs.items()}, round_to="none")
     columns = ["elpd", "elpd_diff", "dse", "weight"]
-    np.testing.assert_allclose(lazy[columns], full[columns], atol=1e-6)
+    np.testing.assert_allclose(ours[columns], full[columns], atol=1e-6)
 
 
-def test_slices_and_copies_read_the_right_values():
+def test_the_group_holds_what_it_lists(tmp_path):
     idata = run(8)
-    full = by_hand(idata, 8).log_likelihood["x"]
-    for tree in (idata, idata.copy(deep=True), pickle.loads(pickle.dumps(idata))):
-        for key in ({}, {"observation": [140, 3]}, {"chain": 1, "observation": -1}, {"draw": [4]}):
-            np.testing.assert_array_equal(tree.log_likelihood["x"].isel(key), full.isel(key))
+    idata.to_netcdf(tmp_path / "run.nc")
+    with xr.open_datatree(tmp_path / "run.nc") as saved:
+        for tree in saved, pickle.loads(pickle.dumps(idata)), idata.sel(chain=[0, 1, 2, 3]):
+            values = tree["log_likelihood"].to_dataset()["x"]
+            np.testing.assert_array_equal(values, by_hand(idata, 8).log_likelihood["x"])
 
 
-def test_large_samples_never_expand():
-    az.loo(run(8))  # imports
+def test_large_samples_are_compared_without_the_group():
+    loo(run(8))  # imports
     tracemalloc.start()
     runs = {"coarse": run(3, repeats=2000), "fine": run(8, repeats=2000)}
-    result, table = az.loo(runs["fine"], pointwise=True), az.compare(runs)
-    peak = tracemalloc.get_traced_memory()[1]
+    results = {name: loo(idata) for name, idata in runs.items()}
+    table, peak = az.compare(results, round_to="none"), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert result.elpd_i.shape == (300_000,)
-    assert table.index[0] == "fine"
+    assert "log_likelihood" not in runs["fine"].children
     assert peak < 100e6  # the full array is 4,800 MB
-    assert len(runs["fine"].to_netcdf()) < 2e6
+    # With so many values, leaving each out costs about a nat for each of the five more bins.
+    coarse, fine = (idata["posterior/heights"].values.mean(axis=(0, 1)) for idata in runs.values())
+    gaps = np.log(fine[(X * 8).astype(int)] / coarse[(X * 3).astype(int)]).repeat(2000)
+    gap = table.loc["fine", "elpd"] - table.loc["coarse", "elpd"]
+    assert gap == pytest.approx(gaps.sum() - 5, abs=3)
+    assert table.loc["coarse", "dse"] == pytest.approx(gaps.std() * np.sqrt(gaps.size), rel=0.01)
 
 
-def test_a_billion_observations_are_refused_clearly():
-    with pytest.raises(ValueError, match="log_evidence"):
-        az.loo(run(4, repeats=10**7))
+def test_a_billion_observations_have_totals_alone():
+    result = loo(run(4, repeats=10**7))
+    assert (result.n_data_points, result.elpd_i) == (1_500_000_000, None)
 
 
 def test_wide_and_open_cells():
     lower, upper = np.array([0.5, 0.1, 0.3, 0.05]), np.array([np.inf, 0.4, 0.3, 0.05])
     observations = Observations(lower, upper, np.array([2.0, 1, 1, 1]), (0, np.inf))
-    idata = estimate(observations, prior=prior_with(4), method="laplace", seed=1)
+    idata = sample_posterior(choose_prior(prior_with(4), observations), method="laplace", seed=1)
     add_log_likelihood(idata, observations)
     h = np.moveaxis(idata.posterior["heights"].values, -1, 0)
     tail = (h[2] + h[3]) / 4

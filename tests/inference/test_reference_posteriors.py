@@ -44,7 +44,7 @@ def test_metropolis(name):
 def test_a_stuck_metropolis_run_raises_unless_unchecked(monkeypatch):
     monkeypatch.setattr(metropolis, "_SCALE", 1e-12)
     monkeypatch.setattr(metropolis, "_MIN_PROPOSALS", 1)
-    monkeypatch.setattr(metropolis, "_TUNE", 1)
+    monkeypatch.setattr(metropolis, "_TUNE", 0)
     prior, options = prior_of(CASES["two bins"]), {"method": "metropolis", "draws": 50, "seed": 1}
     with pytest.raises(SamplingError, match=r"Metropolis failed.*R-hat"):
         sample(prior, **options)

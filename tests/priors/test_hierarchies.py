@@ -9,8 +9,8 @@ from scipy import stats
 
 import stepdensity as sd
 from stepdensity.inference import RandomPartition, RandomScale, sample_prior
-from stepdensity.inference.sampling import sample_mixture
-from stepdensity.models import Observations, gaussian_covariance
+from stepdensity.inference.sampling import sample_posterior
+from stepdensity.models import Observations, Partition, Prior, gaussian_covariance
 from stepdensity.priors.quadrature import gauss_rule, thin
 
 SIXTHS = np.linspace(0, 1, 7)
@@ -20,7 +20,8 @@ THIRDS = np.linspace(0, 1, 4)
 def worst_error(candidates, observations, expected):
     """Return the largest miss of a mean height at the sixths, in Monte Carlo standard errors."""
     edges = candidates[0].density.edges
-    idata = sample_mixture(candidates, observations.on(edges), draws=2000, seed=1)
+    prior = Prior(Partition(edges), candidates, observations.on(Partition(edges)))
+    idata = sample_posterior(prior, draws=2000, seed=1)
     bins = np.searchsorted(edges, SIXTHS[:-1] + 1 / 12) - 1
     heights = np.moveaxis(idata["posterior"]["heights"].values[..., bins], -1, 0)
     return np.max(np.abs(heights.mean(axis=(1, 2)) - expected) / array_stats.mcse(heights))

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from stepdensity.inference.bridge import LogEstimate, bridge_sampling
+from stepdensity.inference.samplers.internals import compiled_log_density
 from stepdensity.inference.samplers.nuts import run_nuts
 from stepdensity.models.arrays import Floats, Seed
 
@@ -35,7 +36,7 @@ class CompiledModel:
 
     def log_density(self, points: Floats) -> Floats:
         """Return the model's logp, Jacobian included, at points of shape (m, d)."""
-        logp_and_gradient = self._compiled.logp_func
+        logp_and_gradient = compiled_log_density(self._compiled)
         return np.array([logp_and_gradient(point)[0] for point in np.ascontiguousarray(points)])
 
     def sample(self, *, seed: Seed = None, **settings: Any) -> xr.DataTree:

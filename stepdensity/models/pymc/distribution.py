@@ -8,17 +8,14 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
-from pymc.distributions.distribution import _support_point
 from pymc.distributions.shape_utils import rv_size_is_none
-from pymc.distributions.transforms import _default_transform
-from pymc.logprob.abstract import _logprob
-from pytensor.link.numba.dispatch.random import numba_core_rv_funcify
 from pytensor.tensor.random.op import RandomVariable
 from scipy.fft import idct
 
 from stepdensity.models.arrays import Floats, check_counts, check_edges
-from stepdensity.models.centred import Centred
-from stepdensity.models.density import SimpleRandomDensity
+from stepdensity.models.lognormal import ConditionedLognormal
+from stepdensity.models.posterior import Posterior
+from stepdensity.models.pymc import internals
 from stepdensity.models.pymc.hyperparameters import Hyperparameters, check_constant, random_inputs
 from stepdensity.models.pymc.transform import HyperplaneTransform
 from stepdensity.models.simulation import draw_heights, laplace_error
@@ -27,13 +24,13 @@ from stepdensity.models.simulation import draw_heights, laplace_error
 class _FixedLaw:
     """Δ(m, Σ) for given m and Σ, in coordinates whitened for the posterior given `counts`."""
 
-    def __init__(self, density: SimpleRandomDensity, counts: Floats | None) -> None:
-        self.widths, self._prior = density.widths, Centred(density)
-        near = self._prior if counts is None else Centred(density, counts)
+    def __init__(self, density: ConditionedLognormal, counts: Floats | None) -> None:
+        self.widths, self._prior = density.widths, Posterior.given(density)
+        near = self._prior if counts is None else Posterior.given(density, counts)
         self.start, self.transform = np.exp(near.log_heights), _whitening(near)
         self._log_constant = laplace_error(self._prior)[0] + near.rank * np.log(2 * np.pi) / 2
 
-    def prior(self, values: Floats) -> Centred:
+    def prior(self, values: Floats) -> Posterior:
         return self._prior
 
     def logp(self, heights: Any, values: Any) -> Any:
@@ -57,8 +54,8 @@ class _RandomLaw:
         cosines = idct(np.eye(k), axis=0, norm="ortho")[:, 1:]
         self.transform = HyperplaneTransform(self.widths, np.zeros(k), cosines)
 
-    def prior(self, values: Floats) -> Centred:
-        return Centred(self._hyperparameters.density(values))
+    def prior(self, values: Floats) -> Posterior:
+        return Posterior.given(self._hyperparameters.density(values))
 
     def logp(self, heights: Any, values: Any) -> Any:
         mu, cov, log_normaliser = self._hyperparameters.graphs(values)
@@ -130,7 +127,7 @@ class StepHeights(pm.distributions.Continuous):
     @classmethod
     def dist(
         cls,
-        prior: SimpleRandomDensity | ArrayLike,
+        prior: ConditionedLognormal | ArrayLike,
         *,
         mu: Any = None,
         cov: Any = None,
@@ -138,11 +135,11 @@ class StepHeights(pm.distributions.Continuous):
         **kwargs: Any,
     ) -> Any:
         """Return the distribution outside any model."""
-        if isinstance(prior, SimpleRandomDensity) != (mu is None and cov is None) or (
+        if isinstance(prior, ConditionedLognormal) != (mu is None and cov is None) or (
             mu is not None and cov is None
         ):
             raise TypeError("give either a SimpleRandomDensity, or edges with mu and cov")
-        if not isinstance(prior, SimpleRandomDensity):
+        if not isinstance(prior, ConditionedLognormal):
             edges = _check_bins(check_edges(prior))
             graphs = [pt.as_tensor(1.0 if mu is None else mu), pt.as_tensor(cov)]
             if random_inputs(*graphs):
@@ -150,7 +147,7 @@ class StepHeights(pm.distributions.Continuous):
                 values = pt.stack(hyperparameters.variables).astype("float64")
                 return super().dist([values], law=_RandomLaw(hyperparameters), **kwargs)
             check_constant(graphs)
-            prior = SimpleRandomDensity(edges, *(g.eval(mode="FAST_COMPILE") for g in graphs))
+            prior = ConditionedLognormal(edges, *(g.eval(mode="FAST_COMPILE") for g in graphs))
         _check_bins(prior.edges)
         counts = None if expected_counts is None else check_counts(expected_counts, prior.k)
         return super().dist([np.zeros(0)], law=_FixedLaw(prior, counts), **kwargs)
@@ -164,7 +161,7 @@ class StepHeights(pm.distributions.Continuous):
         return _HeightsRV(law)(values, size=size, rng=rng, return_next_rng=True)[1]
 
 
-@_logprob.register(_HeightsRV)
+@internals.logprob.register(_HeightsRV)
 def _logp(op: _HeightsRV, values: Any, rng: Any, size: Any, parameters: Any, **_: Any) -> Any:
     (heights,) = values
     logp = op.law.logp(heights, parameters.reshape(parameters.type.shape[-1:]))
@@ -172,18 +169,18 @@ def _logp(op: _HeightsRV, values: Any, rng: Any, size: Any, parameters: Any, **_
     return pt.switch(on_hyperplane, logp, -np.inf)
 
 
-@_support_point.register(_HeightsRV)
+@internals.support_point.register(_HeightsRV)
 def _start(op: _HeightsRV, rv: Any, rng: Any, size: Any, parameters: Any) -> Any:
     batch = () if rv_size_is_none(size) else tuple(size)
     return pt.broadcast_to(op.law.start, (*batch, op.law.widths.size))
 
 
-@_default_transform.register(_HeightsRV)
+@internals.default_transform.register(_HeightsRV)
 def _transform(op: _HeightsRV, rv: Any) -> HyperplaneTransform:
     return op.law.transform
 
 
-@numba_core_rv_funcify.register(_HeightsRV)
+@internals.numba_sampler.register(_HeightsRV)
 def _draw_from_numba(op: _HeightsRV, node: Any) -> tuple[Callable[..., Floats], None]:
     """Call back into NumPy. PyTensor would do the same, but with a warning."""
 
@@ -200,8 +197,8 @@ def _draw_from_numba(op: _HeightsRV, node: Any) -> tuple[Callable[..., Floats], 
     return core, None
 
 
-def _whitening(centred: Centred) -> HyperplaneTransform:
-    return HyperplaneTransform(centred.widths, centred.log_heights, centred.basis)
+def _whitening(law: Posterior) -> HyperplaneTransform:
+    return HyperplaneTransform(law.density.widths, law.log_heights, law.basis.T)
 
 
 def _check_bins(edges: Floats) -> Floats:

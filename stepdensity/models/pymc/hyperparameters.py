@@ -13,16 +13,15 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.distributions.transforms import _default_transform
-from pymc.logprob.abstract import MeasurableOp
 from pytensor.graph.basic import Constant
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors, graph_inputs
 from scipy.interpolate import CubicSpline
 
 from stepdensity.models.arrays import Floats
-from stepdensity.models.centred import Centred
-from stepdensity.models.density import SimpleRandomDensity
+from stepdensity.models.lognormal import ConditionedLognormal
+from stepdensity.models.posterior import Posterior
+from stepdensity.models.pymc.internals import MeasurableOp, default_transform
 from stepdensity.models.simulation import laplace_error
 
 MAX_ERROR = 0.05  # nats
@@ -58,9 +57,9 @@ class Hyperparameters:
         self._log_normaliser = self._tabulate(draws)
         self._check_table(draws)
 
-    def density(self, values: Floats) -> SimpleRandomDensity:
+    def density(self, values: Floats) -> ConditionedLognormal:
         """Return Δ(m, Σ) at these values of the hyperparameters."""
-        return SimpleRandomDensity(self.edges, *self._evaluate(values))
+        return ConditionedLognormal(self.edges, *self._evaluate(values))
 
     def graphs(self, values: Any) -> tuple[Any, Any, Any]:
         """Return m, Σ and log f_S(1) as functions of `values`. Off the table, f_S(1) is ∞."""
@@ -78,7 +77,7 @@ class Hyperparameters:
         """Return the graph from values to their unconstrained coordinates, and its inverse."""
         point, forward, backward = self._values.type(), [], []
         for i, rv in enumerate(self.variables):
-            link, inputs = _default_transform(rv.owner.op, rv), rv.owner.inputs
+            link, inputs = default_transform(rv.owner.op, rv), rv.owner.inputs
             forward.append(link.forward(self._values[i], *inputs) if link else self._values[i])
             backward.append(link.backward(point[i], *inputs) if link else point[i])
         check_constant(forward, self._values)
@@ -88,7 +87,7 @@ class Hyperparameters:
         centre = np.median(draws, axis=0)
         low, high = centre + 1.2 * (np.quantile(draws, [1e-4, 1 - 1e-4], axis=0) - centre)
         coarse, fine = (np.linspace(low, high, nodes).T for nodes in _NODES[low.size])
-        table = self._on_grid(fine, lambda prior: prior.log_laplace)
+        table = self._on_grid(fine, lambda prior: prior.mode.log_integral)
         tolerance = _NODE_ERRORS[low.size]
         errors = self._on_grid(coarse, lambda prior: laplace_error(prior, tolerance=tolerance)[0])
         for axis in range(low.size):
@@ -102,8 +101,8 @@ class Hyperparameters:
         for point in draws[np.argsort(draws, axis=0)[ranks].ravel()]:
             prior, values = self._prior_at(point), self._from_coordinates(point)
             error, se = laplace_error(prior, tolerance=0.01)
-            miss = abs(interpolated(values) - prior.log_laplace - error)
-            if prior.rank < prior.widths.size - 1:
+            miss = abs(interpolated(values) - prior.mode.log_integral - error)
+            if prior.rank < prior.density.k - 1:
                 raise _refusal(f"cov is singular at {self._names(values)}; add to its diagonal")
             if not (se < MAX_ERROR and miss < MAX_ERROR + 3 * se):
                 raise _refusal(
@@ -119,14 +118,14 @@ class Hyperparameters:
             raise _refusal(f"{self._names()} cannot be drawn from; use a proper prior") from None
         return draws[np.isfinite(draws).all(axis=1)]
 
-    def _on_grid(self, axes: Floats, function: Callable[[Centred], float]) -> Floats:
+    def _on_grid(self, axes: Floats, function: Callable[[Posterior], float]) -> Floats:
         values = [function(self._prior_at(np.array(point))) for point in product(*axes)]
         return np.reshape(values, [axis.size for axis in axes])
 
-    def _prior_at(self, point: Floats) -> Centred:
+    def _prior_at(self, point: Floats) -> Posterior:
         values = self._from_coordinates(point)
         try:
-            return Centred(self.density(values))
+            return Posterior.given(self.density(values))
         except ValueError as error:
             where = f"at {self._names(values)}, which the hyperparameters' prior allows"
             raise _refusal(f"{where}, {error}") from None

@@ -16,7 +16,7 @@ class HyperplaneTransform(Transform):
     ----------
     widths, centre : shape (k,)
     basis : shape (k, rank)
-        With columns orthogonal to each other and to the constant vector. At rank k − 1, the
+        With columns independent of each other and of the constant vector. At rank k − 1, the
         Jacobian is that of the paper's measure τ₁ (Lemma 2.1). At a lower rank, the heights lie
         on a surface, and the same formula defines the measure there.
     """
@@ -25,9 +25,9 @@ class HyperplaneTransform(Transform):
     ndim_supp = 1
 
     def __init__(self, widths: Floats, centre: Floats, basis: Floats) -> None:
-        lengths = np.linalg.norm(basis, axis=0)
+        left, lengths, right = np.linalg.svd(basis - basis.mean(axis=0), full_matrices=False)
         self._log_widths, self._centre, self._basis = np.log(widths), centre, basis
-        self._inverse = basis / lengths**2
+        self._inverse = left / lengths @ right
         self._log_volume = np.log(widths.size) / 2 + np.log(lengths).sum()
 
     def forward(self, value: Any, *inputs: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from stepdensity.models import Observations
 from stepdensity.models.arrays import Floats, midpoints
 from stepdensity.priors.automatic.order import OrderStatistics
-from stepdensity.priors.automatic.partition import Partition
+from stepdensity.priors.automatic.partition import Layout
 
 _TREND_SD = 0.7
 _POWER_SD = 2.0
@@ -46,7 +46,7 @@ class Axis:
 
 
 def working_axes(
-    observations: Observations, order: OrderStatistics, partition: Partition, masses: Floats
+    observations: Observations, order: OrderStatistics, partition: Layout, masses: Floats
 ) -> list[Axis]:
     """Return the axes worth trying, given rough `masses` of the core's bins."""
     edges = partition.edges[partition.core.start : partition.core.stop + 1]

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from stepdensity.models import Observations
+from stepdensity.models import Observations, Partition
 from stepdensity.models.arrays import midpoints
 from stepdensity.priors.automatic.order import OrderStatistics
-from stepdensity.priors.automatic.partition import Partition, choose_partitions
+from stepdensity.priors.automatic.partition import Layout, choose_partitions
 
 _MEDIAN_CHI_SQUARE = 0.455
 
@@ -18,7 +18,7 @@ def batch_size(observations: Observations) -> float:
     return noise if noise > 2 * repeats else repeats
 
 
-def lay_out(observations: Observations, batch: float) -> tuple[OrderStatistics, list[Partition]]:
+def lay_out(observations: Observations, batch: float) -> tuple[OrderStatistics, list[Layout]]:
     """Return the order statistics and the partitions, with `batch` observations counted as one."""
     order = OrderStatistics(replace(observations, counts=observations.counts / batch))
     return order, choose_partitions(observations, order)
@@ -35,7 +35,7 @@ def _overdispersion(observations: Observations) -> float:
         return 1.0
     _, (partition, *_) = lay_out(observations, n / cells)  # so that a bin holds several batches
     widths, centres = np.diff(partition.edges), midpoints(partition.edges)
-    counts = observations.on(partition.edges).expected(widths)
+    counts = observations.on(Partition(partition.edges)).expected(widths)
     heights, share = counts / widths, np.diff(centres)[:-1] / (centres[2:] - centres[:-2])
     stray = counts[1:-1] - widths[1:-1] * ((1 - share) * heights[:-2] + share * heights[2:])
     local = (counts[:-3] + counts[1:-2] + counts[2:-1] + counts[3:]) / 4

@@ -10,11 +10,11 @@ import numpy as np
 from scipy.linalg import block_diag, solve_triangular
 from scipy.special import log_softmax, softmax
 
-from stepdensity.models import Candidate, Counts, SimpleRandomDensity
+from stepdensity.models import Candidate, Likelihood, SimpleRandomDensity
 from stepdensity.models.arrays import Floats
-from stepdensity.models.mode import Latent, Mode, climb, find_mode
+from stepdensity.models.mode import Latent, Mode, climb
 from stepdensity.priors.automatic.family import LEVEL_VARIANCE
-from stepdensity.priors.automatic.partition import Partition
+from stepdensity.priors.automatic.partition import Layout
 from stepdensity.priors.automatic.search import Scored
 
 _WAVES = 16
@@ -38,7 +38,7 @@ def candidate(
     g: Floats,
     share: float,
     *,
-    counts: Counts,
+    counts: Likelihood,
     in_gaps: Floats,
     periodic: bool,
     wary: bool = False,
@@ -59,7 +59,7 @@ def candidate(
         return np.exp(-beyond / count) / np.sqrt(count) * (not periodic)
 
     dying = _dying(masses, partition, beyond) & (not periodic)
-    padded = replace(counts, in_bins=counts.in_bins + in_gaps)
+    padded = counts + Likelihood(in_gaps)
     latent, start = _with_columns(latent, near, _TAIL_SD * dying * outermost(_TAIL_COUNT))
     mode = climb(latent, padded, start, tolerance=1e-6)
 
@@ -85,26 +85,26 @@ def candidate(
         partition.edges, mean, factor=factor, level_variance=LEVEL_VARIANCE
     )
     # The share already counts the evidence, which sampling would count again.
-    log_weight = np.log(share) - find_mode(density, counts, log_heights).log_integral
+    mode = climb(Latent.of(density), counts, residuals @ factor)
+    log_weight = np.log(share) - mode.log_integral
     label = family.label + partition.remark + ", widened" * wary
-    return Candidate(density, log_weight, label, family.tuned.log_evidence, log_heights)
+    return Candidate(density, log_weight, label, family.tuned.log_evidence, mode)
 
 
-def _residuals(counts: Counts, masses: Floats) -> Floats:
-    return counts.expected(masses) - counts.n * masses
+def _residuals(counts: Likelihood, masses: Floats) -> Floats:
+    return counts.score(masses) - counts.degree * masses
 
 
-def _telling_share(counts: Counts) -> float:
+def _telling_share(counts: Likelihood) -> float:
     """Return the share of exact values that would show as much detail as the counts do.
 
     However full they are, B equal buckets show about as much as (2B)³ values.
     """
-    bucketed = counts.in_cells.sum()
-    buckets = bucketed**2 / (counts.in_cells @ counts.in_cells) if bucketed else 0
-    return min(float(counts.in_bins.sum() + (2 * buckets) ** 3) / counts.n, 1)
+    buckets = sum(rows.counts.sum() ** 2 / (rows.counts @ rows.counts) for rows in counts.rows)
+    return min(float(counts.exact.sum() + (2 * buckets) ** 3) / counts.n, 1)
 
 
-def _dying(masses: Floats, partition: Partition, beyond: Floats) -> np.ndarray:
+def _dying(masses: Floats, partition: Layout, beyond: Floats) -> np.ndarray:
     """Say of each end whether the density dies away there, or holds its level to the last."""
     log_widths = partition.log_widths
     heights = partition.extend((masses / np.exp(log_widths - log_widths.min()))[partition.core])

@@ -12,7 +12,7 @@ from scipy.interpolate import BSpline
 from stepdensity.models.arrays import Floats
 from stepdensity.models.mode import Latent
 from stepdensity.priors.automatic.axes import Axis
-from stepdensity.priors.automatic.partition import Partition
+from stepdensity.priors.automatic.partition import Layout
 
 # So loose that f_S(1) is the same for every candidate.
 LEVEL_VARIANCE = 1e8
@@ -54,7 +54,7 @@ class Family:
 
 
 def spline_family(
-    partition: Partition,
+    partition: Layout,
     axis: Axis,
     masses: Floats,
     *,

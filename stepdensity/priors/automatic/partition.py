@@ -17,7 +17,7 @@ _GROWTH = 0.2  # from one bin's width to the next
 
 
 @dataclass(frozen=True)
-class Partition:
+class Layout:
     """Bins between two ends (the core), and a few beyond each.
 
     Attributes
@@ -46,7 +46,7 @@ class Partition:
     feet: dict[int, float]
 
     @classmethod
-    def between(cls, edges: Floats, left: End, right: End, step: float) -> "Partition":
+    def between(cls, edges: Floats, left: End, right: End, step: float) -> "Layout":
         """Return the partition whose core runs from one end to the other."""
         at = {end: end.nearest_edge(edges, step) for end in (left, right)}
         decays, columns = zip(*(end.log_heights(edges, i) for end, i in at.items()), strict=True)
@@ -82,7 +82,7 @@ class Partition:
         return extended - np.logaddexp.reduce(extended + self.log_widths)
 
 
-def choose_partitions(observations: Observations, order: OrderStatistics) -> list[Partition]:
+def choose_partitions(observations: Observations, order: OrderStatistics) -> list[Layout]:
     """Return bins that resolve these data, once for each plausible pair of ends; widest last."""
     (low, high), step, span = observations.support, observations.step, np.ptp(order.values)
     lefts, rights = (plausible_ends(observations, order, side) for side in (-1, 1))
@@ -91,7 +91,7 @@ def choose_partitions(observations: Observations, order: OrderStatistics) -> lis
     core = _on_lattice(core, observations) if step else _on_boundaries(core, observations)
     before = lefts[-1].tail_edges(core[0], low, span, step)
     edges = np.concatenate([before[::-1], core, rights[-1].tail_edges(core[-1], high, span, step)])
-    *narrower, widest = (Partition.between(edges, *ends, step) for ends in product(lefts, rights))
+    *narrower, widest = (Layout.between(edges, *ends, step) for ends in product(lefts, rights))
     return [*(partition for partition in narrower if partition.core_size > 1), widest]
 
 

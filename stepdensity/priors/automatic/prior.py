@@ -6,7 +6,14 @@ import numpy as np
 from scipy.ndimage import binary_opening
 from scipy.special import softmax
 
-from stepdensity.models import Candidate, Counts, Observations, SimpleRandomDensity
+from stepdensity.models import (
+    Candidate,
+    Likelihood,
+    Observations,
+    Partition,
+    Prior,
+    SimpleRandomDensity,
+)
 from stepdensity.models.arrays import Floats
 from stepdensity.priors.automatic.batches import batch_size, lay_out
 from stepdensity.priors.automatic.candidate import candidate
@@ -21,29 +28,25 @@ _GAP_BINS = 8
 _GAP_COUNT = 0.75
 
 
-def automatic_prior(observations: Observations) -> tuple[list[Candidate], Counts]:
+def automatic_prior(observations: Observations) -> Prior:
     """Choose a prior with no tuning, and the same in any units.
 
-    Returns
-    -------
-    candidates
-        Simple random densities whose posterior weights follow their families' evidence.
-    counts
-        The observations on their partition. Wide cells that overlap others are shared out
-        beforehand, since their exact posterior can have many modes.
+    The candidates' posterior weights follow their families' evidence. Wide cells that overlap
+    others are shared out beforehand, since their exact posterior can have many modes.
     """
     batch = batch_size(observations)
     order, partitions = lay_out(observations, batch)
     partition = partitions[-1]
-    edges, counts = partition.edges, observations.on(partition.edges)
+    edges, bins = partition.edges, Partition(partition.edges, observations.periodic)
+    counts = observations.on(bins)
     if partition.core_size == 1:
         mean, factor = partition.log_heights(np.zeros(1)), partition.end_columns
         flat = SimpleRandomDensity(edges, mean, factor=factor, level_variance=LEVEL_VARIANCE)
-        return [Candidate(flat, label="uniform")], counts
+        return Prior(bins, [Candidate(flat, label="uniform")], counts, pooled=True)
 
     counts = untangled(observations, order, partition, counts)
     in_gaps = _gap_counts(counts, edges, order)
-    independent = Counts(counts.in_bins / batch + in_gaps, counts.in_cells / batch, counts.overlaps)
+    independent = counts * (1 / batch) + Likelihood(in_gaps)
     families = score_families(observations, order, partitions, independent)
     shares = softmax([family.log_posterior for family in families])
     best = families[shares.argmax()]
@@ -61,10 +64,11 @@ def automatic_prior(observations: Observations) -> tuple[list[Candidate], Counts
     ]
     # The wary candidate charges cliffs and slopes twice, so it keeps a tail wherever one may be.
     wary = max(families, key=lambda family: family.log_posterior + family.partition.log_prior)
-    return [*candidates, build(wary, wary.tuned.plausible(1)[0], _WARY_SHARE, wary=True)], counts
+    candidates.append(build(wary, wary.tuned.plausible(1)[0], _WARY_SHARE, wary=True))
+    return Prior(bins, candidates, counts, pooled=True)
 
 
-def _gap_counts(counts: Counts, edges: Floats, order: OrderStatistics) -> Floats:
+def _gap_counts(counts: Likelihood, edges: Floats, order: OrderStatistics) -> Floats:
     """Return a fraction of an observation, spread over long empty stretches between the values.
 
     Seeing nothing there says that the mass is below about 1/n, not that it is vanishingly small.

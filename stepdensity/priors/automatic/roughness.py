@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import ndtri
 
-from stepdensity.models import Counts
+from stepdensity.models import Likelihood
 from stepdensity.models.arrays import Floats
 from stepdensity.models.mode import Mode, cholesky, climb, solve
 from stepdensity.priors.automatic.family import Family
@@ -62,7 +62,7 @@ class Tuned:
         return [self.roughness.at(self.a + score * direction) for score in scores]
 
 
-def tune(roughness: Roughness, counts: Counts, a: Floats, coefficients: Floats) -> Tuned:
+def tune(roughness: Roughness, counts: Likelihood, a: Floats, coefficients: Floats) -> Tuned:
     """Climb the posterior of a, starting from `a` and the spline's `coefficients`."""
     family, step = roughness.family, np.zeros(a.size)
     best, halvings = -np.inf, 0

@@ -5,13 +5,13 @@ from itertools import chain
 
 import numpy as np
 
-from stepdensity.models import Counts, Observations
+from stepdensity.models import Likelihood, Observations
 from stepdensity.models.arrays import Floats
 from stepdensity.priors.automatic.axes import Axis, working_axes
 from stepdensity.priors.automatic.family import Family, spline_family
 from stepdensity.priors.automatic.normals import normal_mixtures
 from stepdensity.priors.automatic.order import OrderStatistics
-from stepdensity.priors.automatic.partition import Partition
+from stepdensity.priors.automatic.partition import Layout
 from stepdensity.priors.automatic.roughness import Roughness, Tuned, tune
 
 _KNOTS = (24, 64)
@@ -34,7 +34,7 @@ class Scored:
 
     label: str
     log_prior: float
-    partition: Partition
+    partition: Layout
     tuned: Tuned
 
     @property
@@ -44,7 +44,7 @@ class Scored:
 
 
 def score_families(
-    observations: Observations, order: OrderStatistics, partitions: list[Partition], counts: Counts
+    observations: Observations, order: OrderStatistics, partitions: list[Layout], counts: Likelihood
 ) -> list[Scored]:
     """Try the simple families between each pair of ends, and the rest between the likeliest."""
     searches = [_Search(observations, order, partition, counts) for partition in partitions]
@@ -57,18 +57,19 @@ def score_families(
 
 
 def untangled(
-    observations: Observations, order: OrderStatistics, partition: Partition, counts: Counts
-) -> Counts:
+    observations: Observations, order: OrderStatistics, partition: Layout, counts: Likelihood
+) -> Likelihood:
     """Share out overlapping cells by a very smooth density.
 
     A flexible one would pile their mass into spikes where they overlap.
     """
-    if counts.separate_cells().all():
+    tangled, buckets = counts.split_buckets()
+    if not tangled.rows:
         return counts
     search = _Search(observations, order, partition, counts)
     for axis in search.axes:
         search.spline(axis, axis.orders[0], _KNOTS[0])
-    return counts.untangled(search.best_masses)
+    return Likelihood(tangled.expected(search.best_masses), buckets)
 
 
 class _Search:
@@ -78,8 +79,8 @@ class _Search:
         self,
         observations: Observations,
         order: OrderStatistics,
-        partition: Partition,
-        counts: Counts,
+        partition: Layout,
+        counts: Likelihood,
     ) -> None:
         self.partition, self.counts = partition, counts
         rough = counts.expected(np.exp(partition.log_widths + partition.decay))
@@ -104,7 +105,7 @@ class _Search:
         even = sorted(self.splines + found, key=lambda scored: -scored.log_posterior)
         found += map(self.varying, even[:_VARYING_TRIES])
         found += [scored for axis in axes if axis.mixes for scored in self.mixtures(axis)]
-        if self.counts.in_cells.size:
+        if self.counts.rows:
             found.append(self.stepped(axes[0]))
         if self.knots < self.partition.core_size - 1 and self.misfits():
             fine = [self.spline(axes[0], order, _FINE_KNOTS, ", in detail") for order in (2, 1)]
@@ -140,7 +141,9 @@ class _Search:
 
     def stepped(self, axis: Axis) -> Scored:
         """Give each bucket its own level. A curve through jagged counts would spike inside them."""
-        members = self.counts.overlaps[:, self.partition.core] > 0.5
+        members = (
+            self.counts.rows[0].masses(np.eye(self.counts.exact.size))[self.partition.core].T > 0.5
+        )
         steps = _STEP_SD * np.column_stack([members.T, ~members.any(axis=0)]).astype(float)
         family = self._family(axis, 1, _KNOTS[0], axis.log_slope, steps)
         tuned = self._tune(Roughness.even(family, 0, _ROUGHNESS_SD), self.best_masses)
@@ -149,7 +152,9 @@ class _Search:
     def mixtures(self, axis: Axis) -> list[Scored]:
         found = []
         on_core = self.counts.expected(self.best_masses)[self.partition.core]
-        cells = int(np.count_nonzero(self.counts.in_bins)) + self.counts.in_cells.size
+        cells = int(np.count_nonzero(self.counts.exact)) + sum(
+            r.counts.size for r in self.counts.rows
+        )
         most = min(cells // _CELLS_PER_NORMAL, _MOST_NORMALS)
         for mixture in normal_mixtures(axis.t, on_core, most):
             fitted = mixture.log_density + axis.log_slope

@@ -11,6 +11,7 @@ import xarray as xr
 
 from stepdensity.data import Tally, interpret, tally, tally_counts
 from stepdensity.data.counting.histogram import MAX_CELLS
+from stepdensity.models import Partition
 
 
 def assert_same_cells(a, b):
@@ -110,8 +111,8 @@ def test_a_far_offset_does_not_blur_the_cells():
 def test_counts_on_a_priors_edges_are_numpys(many):
     edges = np.array([-1e9, -1.2345, 0, 0.1234567, 0.7001, 3.3, 1e9])
     reading = interpret(tally(many, partition=edges), infer=False)
-    counts = reading.observations.on(edges)
-    np.testing.assert_array_equal(counts.in_bins, np.histogram(many, edges)[0])
+    counts = reading.observations.on(Partition(edges))
+    np.testing.assert_array_equal(counts.exact, np.histogram(many, edges)[0])
     assert (reading.atoms, reading.notes) == ({}, ())
 
 

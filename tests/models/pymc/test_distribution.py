@@ -10,8 +10,8 @@ from scipy.stats import multivariate_normal
 
 from stepdensity.inference import diagnose
 from stepdensity.models import SimpleRandomDensity, StepHeights, matern_covariance
-from stepdensity.models.centred import Centred
 from stepdensity.models.normaliser import log_normaliser
+from stepdensity.models.posterior import Posterior
 from stepdensity.models.pymc.transform import HyperplaneTransform
 from stepdensity.models.simulation import laplace_error
 
@@ -45,8 +45,8 @@ def test_logp_is_the_density_of_definition_2_3(name):
 
 def test_the_transform_inverts_and_has_the_jacobian_of_tau():
     prior = prior_of(CASES["four bins"])
-    centred, u = Centred(prior), np.array([0.3, -1.2, 0.8])
-    transform = HyperplaneTransform(prior.widths, centred.log_heights, centred.basis)
+    centred, u = Posterior.given(prior), np.array([0.3, -1.2, 0.8])
+    transform = HyperplaneTransform(prior.widths, centred.log_heights, centred.basis.T)
     nudged = transform.backward(u + 1e-6 * np.stack([np.eye(3), -np.eye(3)])).eval(**PYTHON)
     volume = abs(np.linalg.det((nudged[0] - nudged[1])[:, :-1] / 2e-6)) / prior.widths[-1]
     assert transform.log_jac_det(u).eval(**PYTHON) == pytest.approx(np.log(volume), abs=1e-6)
@@ -110,9 +110,9 @@ def test_the_normaliser_follows_a_random_mean_and_length():
         StepHeights("heights", EDGES, mu=mu, cov=cov)
     for mu, length in [(0.3, 0.1), (1.0, 0.5), (1.9, 0.2)]:
         cov = matern_covariance(EDGES, 1.0, length, nu=1.5)
-        prior = Centred(SimpleRandomDensity(EDGES, mu, cov))
+        prior = Posterior.given(SimpleRandomDensity(EDGES, mu, cov))
         found = implied_normaliser(model, np.ones(6), mu, cov, mu=mu, length=length)
-        assert found == pytest.approx(prior.log_laplace + laplace_error(prior)[0], abs=0.05)
+        assert found == pytest.approx(prior.mode.log_integral + laplace_error(prior)[0], abs=0.05)
 
 
 @pytest.mark.slow

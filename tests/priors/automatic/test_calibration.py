@@ -54,11 +54,3 @@ def test_nuts_and_laplace_agree_on_a_mixture_of_candidates():
     a, b = (idata["posterior"]["heights"].values for idata in (nuts, laplace))
     error = a.std((0, 1)) * np.sqrt(1 / nuts.attrs["min_ess"] + 1 / laplace.attrs["min_ess"])
     assert (np.abs(a.mean((0, 1)) - b.mean((0, 1))) < 4.5 * error).all()
-
-
-def test_the_heights_are_those_of_the_pymc_model():
-    fit = sd.fit(np.random.default_rng(3).gumbel(size=150), seed=1)
-    model, draws = fit.model, fit.idata["posterior"].isel(chain=0, draw=slice(30))
-    heights = model.compile_fn(model["heights"], inputs=[model["whitened"]], mode="FAST_COMPILE")
-    recomputed = np.array([heights({"whitened": point}) for point in draws["whitened"].values])
-    assert recomputed == pytest.approx(draws["heights"].values, rel=1e-9)

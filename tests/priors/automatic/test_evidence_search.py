@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from stepdensity.models import Observations
+from stepdensity.models import Observations, Partition
 from stepdensity.models.mode import climb
 from stepdensity.priors.automatic import automatic_prior
 from stepdensity.priors.automatic.axes import working_axes
@@ -23,8 +23,8 @@ def test_evidence_with_the_roughness_integrated_out_matches_quadrature(order):
     observations = exact(rng.normal(rng.choice([-1.5, 1.5], 800), 0.7))
     statistics = OrderStatistics(observations)
     partition = choose_partitions(observations, statistics)[-1]
-    counts = observations.on(partition.edges)
-    masses = (counts.in_bins[partition.core] + 1e-3) / counts.n
+    counts = observations.on(Partition(partition.edges))
+    masses = (counts.exact[partition.core] + 1e-3) / counts.n
     axis = working_axes(observations, statistics, partition, masses)[0]
     family = spline_family(
         partition, axis, masses, order=order, intervals=30, mean=axis.log_slope, trends=axis.trends
@@ -64,11 +64,13 @@ def test_a_mixture_of_normals_is_recovered():
     ],
 )
 def test_the_evidence_finds_the_kind_of_density(draw, options, label):
-    candidates, _ = automatic_prior(exact(draw(np.random.default_rng(1)), **options))
+    candidates = automatic_prior(exact(draw(np.random.default_rng(1)), **options)).candidates
     assert max(candidates, key=lambda candidate: candidate.log_evidence).label.startswith(label)
 
 
 def test_repeating_every_value_is_no_evidence_of_detail():
     x = np.sort(np.random.default_rng(2).gumbel(size=300))
-    once, often = (automatic_prior(Observations(x, x, np.full(300, c)))[0] for c in (1.0, 20.0))
+    once, often = (
+        automatic_prior(Observations(x, x, np.full(300, c))).candidates for c in (1.0, 20.0)
+    )
     assert [candidate.label for candidate in often] == [candidate.label for candidate in once]

@@ -39,7 +39,7 @@ def test_order_statistics_spread_a_cell_evenly_and_skip_gaps():
 def test_the_evidence_tells_cliffs_slopes_and_tails_apart(draw, ends):
     rng, right = np.random.default_rng(0), []
     for _ in range(10):
-        label = automatic_prior(exact(draw(rng)))[0][-1].label
+        label = automatic_prior(exact(draw(rng))).candidates[-1].label
         right.append(re.findall(r"(?:left|right) \w+", label) == ends)
     assert sum(right) >= 8
 
