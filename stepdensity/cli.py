@@ -17,11 +17,16 @@ from stepdensity.errors import DataError, SamplingError
 
 _EXAMPLES = """examples:
   stepdensity fit faithful.csv --column eruptions --plot eruptions.png
-  stepdensity fit latency.parquet --column ms --by region --json
+  stepdensity fit latency.parquet --column ms --by region --by day --summary groups.csv
   stepdensity fit latency.csv --quantile 0.999 --above 500 --table curves.csv
   stepdensity fit visits.csv --column hour --period 24 --save hours.nc
   stepdensity show hours.nc --dashboard hours.html
+  stepdensity update hours.nc more.csv --save hours.nc
+  stepdensity compare before.csv after.csv --column ms --quantile 0.999
 """
+_KEYS: dict[str, Any] = {"action": "append", "default": [], "metavar": "NAME"}
+
+type Add = Callable[..., object]  # the `add_argument` of a group of options
 
 
 def script() -> int:
@@ -62,62 +67,98 @@ def _parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"stepdensity {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True)
-    fit = commands.add_parser("fit", help="fit a column of a file, and print a summary")
-    fit.add_argument(
-        "file", metavar="FILE", help="text, Parquet, JSON or a workbook; - for standard input"
-    )
+    parser.set_defaults(by=[], table=None, summary=None, dashboard=None, save=None)
+    add_verb = parser.add_subparsers(dest="command", required=True).add_parser
+    data = "text, Parquet, JSON or a workbook; - for standard input"
 
-    add = fit.add_argument_group("columns, by name or position").add_argument
+    fit = add_verb("fit", help="fit a column of a file, and print a summary")
+    fit.add_argument("file", metavar="FILE", help=data)
+    _add_columns(fit)("--by", **_KEYS, help="fit each group of rows; repeat for several keys")
+    _add_description(fit)
+    _add_dialect(fit)
+    add = _add_sampling(fit)
+    add("--jobs", type=_whole, default=0, metavar="N", help="cores for --by; default: automatic")
+    _add_files(_add_answers(fit))
+
+    show = add_verb("show", help="print the summary of a saved fit")
+    show.add_argument("file", metavar="NC", help="a file written by --save")
+    _add_files(_add_answers(show), save=False)
+
+    update = add_verb("update", help="add the rows of a file to a saved fit")
+    update.add_argument("fit", metavar="NC", help="a file written by --save")
+    update.add_argument("file", metavar="FILE", help=data)
+    _add_columns(update)
+    _add_dialect(update)
+    _add_sampling(update, method=False)
+    _add_files(_add_answers(update))
+
+    compare = add_verb("compare", help="say how two files, saved fits or groups differ")
+    compare.add_argument(
+        "files", nargs="+", metavar="FILE", help="two files or saved fits, or one file with --by"
+    )
+    add = _add_columns(compare)
+    add("--by", **_KEYS, help="the column that tells the groups apart")
+    add("--groups", nargs=2, metavar=("A", "B"), help="compare A minus B, of the --by labels")
+    _add_description(compare)
+    _add_dialect(compare)
+    _add_sampling(compare)
+    _add_answers(compare)
+    return parser
+
+
+def _add_columns(parser: argparse.ArgumentParser) -> Add:
+    add = parser.add_argument_group("columns, by name or position").add_argument
     add("--column", metavar="NAME", help="the values; needed if several columns are numeric")
-    add("--by", metavar="NAME", help="fit each group of rows on its own")
     add("--frequencies", metavar="NAME", help="how many times each value was seen")
     add("--weights", metavar="NAME", help="survey or importance weights, at any scale")
+    return add
 
-    add = fit.add_argument_group(
-        "the data; bounds, rounding and atoms are found if not given"
-    ).add_argument
+
+def _add_description(parser: argparse.ArgumentParser) -> None:
+    title = "the data; bounds, rounding and atoms are found if not given"
+    add = parser.add_argument_group(title).add_argument
     add("--bounds", nargs=2, type=_bound, metavar=("LO", "HI"), help="-inf, inf or none if open")
     add("--period", type=float, metavar="P", help="for values on a circle, such as 24 for hours")
     add("--resolution", type=float, metavar="STEP", help="the rounding step; 0 for exact values")
-    add(
-        "--atoms", nargs="*", type=_number, metavar="X", help="the point masses; give no X for none"
-    )
-    add("--missing", **_several(str, "X"), help="codes or text to leave out, such as -999 or '?'")
+    add("--atoms", nargs="*", type=_number, metavar="X", help="point masses; give no X for none")
 
-    add = fit.add_argument_group("the file").add_argument
+
+def _add_dialect(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the file").add_argument
+    add("--missing", **_several(str, "X"), help="codes or text to leave out, such as -999 or '?'")
     add("--delimiter", type=_delimiter, metavar="C", help="one character, or 'tab'")
     add("--decimal", choices=[".", ","], metavar="C", help="the decimal mark: '.' or ','")
     add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="default: utf-8")
     add("--header-rows", type=_whole, metavar="N", help="0 for no header; 2 if units follow it")
     add("--sheet", metavar="NAME", help="of a workbook; default: the first")
 
-    add = fit.add_argument_group("sampling").add_argument
-    methods = ["nuts", "laplace", "metropolis"]
-    add("--method", choices=methods, default="nuts", help="default: nuts; laplace is quicker")
+
+def _add_sampling(parser: argparse.ArgumentParser, *, method: bool = True) -> Add:
+    add = parser.add_argument_group("sampling").add_argument
+    if method:
+        methods = ["nuts", "laplace", "metropolis"]
+        add("--method", choices=methods, default="nuts", help="default: nuts; laplace is quicker")
     add("--seed", type=_whole, default=0, metavar="N", help="default: 0")
-    add("--jobs", type=_whole, default=0, metavar="N", help="cores for --by; default: automatic")
-    _add_outputs(fit).add_argument("--save", metavar="NC", help="save the fit, as netCDF")
-
-    show = commands.add_parser("show", help="print the summary of a saved fit")
-    show.add_argument("file", metavar="NC", help="a file written by --save")
-    show.set_defaults(save=None, by=None)
-    _add_outputs(show)
-    return parser
+    return add
 
 
-def _add_outputs(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
-    group = parser.add_argument_group("output")
-    add = group.add_argument
+def _add_answers(parser: argparse.ArgumentParser) -> Add:
+    add = parser.add_argument_group("output").add_argument
     add("--prob", type=_probability, default=0.95, metavar="P", help="of intervals; default: 0.95")
     add("--quantile", **_several(_probability, "Q"), help="add quantiles, such as 0.999")
     add("--above", **_several(_number, "X"), help="add the probability of a value above X")
     add("--below", **_several(_number, "X"), help="add the probability of a value up to X")
     add("--json", action="store_true", help="print one JSON object in place of the table")
     add("--plot", metavar="PNG", help="draw the density and its band, as PNG, SVG or PDF")
+    return add
+
+
+def _add_files(add: Add, *, save: bool = True) -> None:
     add("--table", metavar="CSV", help="write the density, the cdf and their bands")
+    add("--summary", metavar="CSV", help="write the answers, a row to a group; - to print them")
     add("--dashboard", metavar="HTML", help="write a page of diagnostics")
-    return group
+    if save:
+        add("--save", metavar="NC", help="save the fit, as netCDF")
 
 
 def _several(kind: Callable[[str], object], metavar: str) -> dict[str, Any]:

@@ -5,8 +5,7 @@ import math
 import re
 import warnings
 from argparse import Namespace
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from functools import reduce
@@ -15,20 +14,23 @@ from typing import NamedTuple
 import xarray as xr
 
 from stepdensity.commands import paths, reports
+from stepdensity.commands.overview import plot_quantiles, write_tidy
 from stepdensity.commands.process import start_worker
 from stepdensity.commands.terminal import note, say, say_json
 from stepdensity.data import Tally
+from stepdensity.data.files.tallying import Labels
 from stepdensity.data.recording.refusals import check_seen
 from stepdensity.errors import DataError, SamplingError
 from stepdensity.models.arrays import Floats
 from stepdensity.progress import printable, progress
-from stepdensity.results import Fit, Summary
+from stepdensity.results import Fit, Summary, plot_groups
 from stepdensity.results.storage.table import curves, write_table
 from stepdensity.threads import one_blas_thread
 
 # A new process takes seconds to start and about 400 MB, so it needs this many groups to pay.
 _GROUPS_PER_JOB = {"laplace": 25, "nuts": 6, "metropolis": 2}
 _MAX_JOBS = 16
+_MAX_CURVES = 40  # more cannot be told apart, and each one's draws take megabytes
 
 
 class _Outcome(NamedTuple):
@@ -40,43 +42,70 @@ class _Outcome(NamedTuple):
     fit: Fit | None
 
 
-def fit_groups(tallies: dict[str, Tally], args: Namespace) -> None:
+def fit_groups(tallies: dict[Labels, Tally], args: Namespace) -> None:
     """Print each group's summary as it comes, then the notes, and write the files."""
-    pooled = reduce(Tally.merged, tallies.values()) if tallies else Tally()
+    pooled = reduce(Tally.merged, tallies.values())
     check_seen(pooled)
-    labels = sorted(tallies, key=_natural_order)
-    own = paths.for_each_group(labels, args)
+    groups, by = named_groups(tallies), ", ".join(args.by)
+    own = paths.for_each_group(list(groups), args)
+    drawn = bool(args.plot) and len(groups) <= _MAX_CURVES
+    tasks = [(tallies[labels], own[name], drawn) for name, labels in groups.items()]
     done: dict[str, _Outcome] = {}
     skipped: dict[str, str] = {}
-    with _outcomes([(tallies[label], own[label]) for label in labels], args) as outcomes:
-        for i, label in enumerate(labels, 1):
-            heading = f"{args.by} = {label}"
-            with progress(f"Fitting {heading} ({i} of {len(labels)})"):
+    with _outcomes(tasks, args) as outcomes:
+        for i, (name, labels) in enumerate(groups.items(), 1):
+            heading = ", ".join(map(" = ".join, zip(args.by, labels, strict=True)))
+            with progress(f"Fitting {heading} ({i} of {len(groups)})"):
                 outcome = next(outcomes)
             if isinstance(outcome, str):
-                skipped[label] = outcome
+                skipped[name] = outcome
                 continue
             text = "\n" * bool(done) + f"{printable(heading)}\n{outcome.summary}"
-            done[label] = outcome
-            if not (args.json or say(text) or any(paths.outputs(args))):
+            done[name] = outcome
+            if not (args.json or args.summary == "-" or say(text) or any(paths.outputs(args))):
                 break  # nobody is reading, and there is no file to finish
-    notes = _gathered_notes(done, skipped, args.by, len(labels))
-    note(notes)
+    said = {name: outcome.notes for name, outcome in done.items()}
+    said |= {name: [f"Not fitted: {reason}"] for name, reason in skipped.items()}
+    note(notes := reports.gathered(said, f"{by} = ", every=f"Every {by}"))
     if not done:
-        raise DataError(f"no group of {args.by!r} could be fitted; the notes above say why")
+        raise DataError(f"no group of {by!r} could be fitted; the notes above say why")
+
+    answers = {name: outcome.summary.to_dict() for name, outcome in done.items()}
     if args.json:
+        labelled = {
+            name: {"labels": dict(zip(args.by, groups[name], strict=True)), **values}
+            for name, values in answers.items()
+        }
         overall = reports.summarised(reports.fitted(pooled, args), args).to_dict()
-        answers = {label: outcome.summary.to_dict() for label, outcome in done.items()}
-        say_json({**overall, "by": args.by, "groups": answers, "skipped": skipped})
+        keys = args.by if args.by[1:] else by
+        say_json({**overall, "by": keys, "groups": labelled, "skipped": skipped})
+    if args.summary:
+        unfitted = {
+            name: {"n": round(tallies[groups[name]].n), "notes": said[name]} for name in skipped
+        }
+        rows = [(labels, answers.get(name) or unfitted[name]) for name, labels in groups.items()]
+        write_tidy(args.summary, args.by, rows)
     if args.table:
         write_table(args.table, {k: o.curves for k, o in done.items() if o.curves is not None})
-    remarks = reports.plot({label: o.fit for label, o in done.items() if o.fit}, args)
-    note(remark for remark in remarks if not any(remark in said for said in notes))
+    if fits := {name: outcome.fit for name, outcome in done.items() if outcome.fit}:
+        remarks = reports.plot(lambda ax: plot_groups(fits, ax, prob=args.prob, title=by), args)
+    else:
+        remarks = reports.plot(lambda ax: plot_quantiles(ax, answers, by), args)
+    note(remark for remark in remarks if not any(remark in text for text in notes))
+
+
+def named_groups(groups: Iterable[Labels]) -> dict[str, Labels]:
+    """Put groups in order, numbers first and by value, each under a name of its own."""
+
+    def name(labels: Labels) -> str:
+        return ", ".join(repr(label) if labels[1:] and "," in label else label for label in labels)
+
+    return {name(labels): labels for labels in sorted(groups, key=lambda g: [*map(_rank, g)])}
 
 
 @contextmanager
 def _outcomes(
-    tasks: list[tuple[Tally, Namespace]], args: Namespace
+    tasks: list[tuple[Tally, Namespace, bool]], args: Namespace
 ) -> Iterator[Iterator[_Outcome | str]]:
     """Yield the outcomes in order. Leaving the block stops whatever work is left."""
     from joblib import Parallel, cpu_count, delayed
@@ -98,7 +127,7 @@ def _outcomes(
             outcomes.close()
 
 
-def _fit_group(tally: Tally, args: Namespace) -> _Outcome | str:
+def _fit_group(tally: Tally, args: Namespace, drawn: bool) -> _Outcome | str:
     """Fit a group and write its own files, or return the reason why it cannot be fitted."""
     gc.collect(1)  # the last group's draws are in a tree, which is a cycle of references
     with one_blas_thread():  # so that no digit depends on the number of cores
@@ -109,7 +138,7 @@ def _fit_group(tally: Tally, args: Namespace) -> _Outcome | str:
             return str(error)
         notes = [*fit.notes, *dict.fromkeys(reports.write_own_files(fit, args))]
         table = curves(fit, args.prob) if args.table else None
-    return _Outcome(summary, notes, table, _for_plotting(fit) if args.plot else None)
+    return _Outcome(summary, notes, table, _for_plotting(fit) if drawn else None)
 
 
 def _for_plotting(fit: Fit) -> Fit:
@@ -125,24 +154,5 @@ def _for_plotting(fit: Fit) -> Fit:
     return Fit(xr.DataTree.from_dict(groups), fit.reading)
 
 
-def _gathered_notes(
-    done: dict[str, _Outcome], skipped: dict[str, str], by: str, total: int
-) -> list[str]:
-    """Give each distinct note once, after the groups that it is about."""
-    about = defaultdict(list)
-    for label, outcome in done.items():
-        for text in outcome.notes:
-            about[f": {text}"].append(label)
-    for label, reason in skipped.items():
-        about[f" was not fitted: {reason}"].append(label)
-    return [
-        f"Every {by}{text}"
-        if len(labels) == total > 1 and done
-        else f"{by} = {', '.join(labels)}{text}"
-        for text, labels in about.items()
-    ]
-
-
-def _natural_order(label: str) -> tuple[float, str]:
-    """Put numbers first, by value."""
+def _rank(label: str) -> tuple[float, str]:
     return float(label) if re.fullmatch(r"-?\d+(\.\d+)?", label) else float("inf"), label

@@ -13,16 +13,21 @@ _PICTURES = ".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps"
 
 def outputs(args: Namespace) -> list[str | None]:
     """Return the path of each kind of output, or None where it is not asked for."""
-    return [args.plot, args.table, args.save, args.dashboard]
+    return [args.plot, args.table, args.summary, args.save, args.dashboard]
 
 
-def check_outputs(args: Namespace) -> None:
-    """Refuse an output that cannot be written."""
+def check_outputs(args: Namespace, inputs: list[str], *, replaceable: str | None = None) -> None:
+    """Refuse an output that cannot be written. `--save` may replace the input `replaceable`."""
     if args.plot is not None and Path(args.plot).suffix.lower() not in _PICTURES:
         raise DataError(f"cannot write {args.plot}: end a plot's name in {', '.join(_PICTURES)}")
-    if args.table is not None and Path(args.table).suffix.lower() in (".xls", ".xlsx", ".ods"):
-        raise DataError(f"cannot write {args.table}: the table is CSV, so end its name in .csv")
-    _check_writable(outputs(args), args.file)
+    for table in filter(None, (args.table, args.summary)):
+        if Path(table).suffix.lower() in (".xls", ".xlsx", ".ods"):
+            raise DataError(f"cannot write {table}: the table is CSV, so end its name in .csv")
+    if args.summary == "-" and args.json:
+        raise DataError("--json and --summary - would share standard output; give one of them")
+    if replaceable and args.save and _resolved(args.save) == _resolved(replaceable):
+        inputs = [name for name in inputs if name != replaceable]
+    _check_writable(outputs(args), inputs)
 
 
 def for_each_group(labels: list[str], args: Namespace) -> dict[str, Namespace]:
@@ -32,15 +37,15 @@ def for_each_group(labels: list[str], args: Namespace) -> dict[str, Namespace]:
         for label, tag in _file_tags(labels).items()
     }
     tagged = (path for paths in own.values() for path in paths.values())
-    _check_writable([args.plot, args.table, *tagged], args.file)
+    _check_writable([args.plot, args.table, args.summary, *tagged], [args.file])
     return {label: Namespace(**vars(args) | paths) for label, paths in own.items()}
 
 
-def _check_writable(paths: Iterable[str | None], source: str) -> None:
+def _check_writable(paths: Iterable[str | None], inputs: list[str]) -> None:
     """Refuse, before any work, a path that cannot be written or would destroy another file."""
-    taken = {Path(source).resolve(): "it is the input"}
-    for name in (name for name in paths if name is not None):
-        path = Path(name).expanduser().resolve()
+    taken = {_resolved(name): "it is the input" for name in inputs}
+    for name in (name for name in paths if name is not None and name != "-"):
+        path = _resolved(name)
         if path in taken:
             problem = taken[path]
         elif not path.parent.is_dir():
@@ -53,6 +58,10 @@ def _check_writable(paths: Iterable[str | None], source: str) -> None:
             taken[path] = "another output has the same name"
             continue
         raise DataError(f"cannot write {name}: {problem}; give another path")
+
+
+def _resolved(name: str) -> Path:
+    return Path(name).expanduser().resolve()
 
 
 def _file_tags(labels: list[str]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import math
 from argparse import Namespace
 from contextlib import suppress
+from dataclasses import replace
 
 from stepdensity.commands.terminal import note
 from stepdensity.data import Options, Tally
@@ -17,20 +18,25 @@ _WRITTEN = "delimiter", "decimal", "encoding", "header_rows", "sheet"
 _ROLES = "frequencies", "weights"
 
 
-def read(args: Namespace) -> dict[Labels, Tally]:
-    """Count the file's values by group, and print any notes on how it was read."""
+def read(file: str, args: Namespace, *, earlier: Tally | None = None) -> dict[Labels, Tally]:
+    """Count a file's values by group, or add them to `earlier`. Print how the file was read."""
     codes = [code for text in args.missing if (code := _code(text)) is not None]
     words = [text.strip().lower() for text in args.missing if _code(text) is None]
-    options = Options.checked(**_picked(args, _DESCRIBING), missing=codes)
+    if earlier is None:
+        start = Tally(Options.checked(**_picked(args, _DESCRIBING), missing=codes))
+    else:
+        start = earlier.extended([], weights=None if args.weights is None else [])  # checks them
+        missing = (*start.options.missing, *codes)
+        start = replace(start, options=replace(start.options, missing=missing))
     dialect = Dialect(**_picked(args, _WRITTEN), missing=(*MISSING, *words))
-    source = "standard input" if args.file == "-" else args.file
+    source = "standard input" if file == "-" else file
     try:
         with progress(f"Reading {source}"):
             tallies, remarks = tally_file(
-                args.file,
+                file,
                 args.column,
-                by=[] if args.by is None else [args.by],
-                options=options,
+                by=args.by,
+                start=start,
                 dialect=dialect,
                 **_picked(args, _ROLES),
             )

@@ -2,13 +2,16 @@
 
 import warnings
 from argparse import Namespace
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
+from stepdensity.commands.overview import write_tidy
 from stepdensity.commands.terminal import note, say, say_json
 from stepdensity.data import Tally
 from stepdensity.progress import progress
-from stepdensity.results import Fit, Summary, plot_groups
+from stepdensity.results import Fit, Summary
 from stepdensity.results.storage.table import curves, write_table
 from stepdensity.results.storage.writing import replacing
 
@@ -30,18 +33,33 @@ def summarised(fit: Fit, args: Namespace) -> Summary:
     )
 
 
+def gathered(notes: Mapping[str, Iterable[str]], prefix: str, *, every: str) -> list[str]:
+    """Give each distinct note once, after the names of the fits that it is about."""
+    about = defaultdict(list)
+    for name, texts in notes.items():
+        for text in texts:
+            about[text].append(name)
+    separator = "; " if any("," in name for name in notes) else ", "
+    return [
+        f"{every if len(names) == len(notes) > 1 else prefix + separator.join(names)}: {text}"
+        for text, names in about.items()
+    ]
+
+
 def report(fit: Fit, args: Namespace) -> None:
     """Print the notes and the summary, and write the files."""
     note(fit.notes)
     summary = summarised(fit, args)
     if args.json:
         say_json(summary.to_dict())
-    else:
+    elif args.summary != "-":
         say(summary)
+    if args.summary:
+        write_tidy(args.summary, [], [([], summary.to_dict())])
     with progress("Writing"):
         if args.table:
             write_table(args.table, {None: curves(fit, args.prob)})
-        remarks = write_own_files(fit, args) + plot(fit, args)
+        remarks = write_own_files(fit, args) + plot(lambda ax: fit.plot(ax, prob=args.prob), args)
     note(remarks)
 
 
@@ -55,18 +73,15 @@ def write_own_files(fit: Fit, args: Namespace) -> list[str]:
     return notes
 
 
-def plot(fits: Fit | Mapping[str, Fit], args: Namespace) -> list[str]:
-    """Write the plot, if there is one. Return any notes on it."""
+def plot(draw: Callable[[Any], object], args: Namespace) -> list[str]:
+    """Write what `draw` puts on the axes, if a plot is wanted. Return any notes on it."""
     if not args.plot:
         return []
     with progress("Plotting"), _font_notes() as notes, replacing(args.plot) as path:
         from matplotlib.figure import Figure  # not pyplot, which would look for a screen
 
         figure = Figure(figsize=(7, 4.2), layout="constrained")
-        if isinstance(fits, Fit):
-            fits.plot(figure.subplots(), prob=args.prob)
-        else:
-            plot_groups(fits, figure.subplots(), prob=args.prob, title=args.by)
+        draw(figure.subplots())
         figure.savefig(path, dpi=150)
     return notes
 

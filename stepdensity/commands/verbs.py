@@ -1,4 +1,4 @@
-"""What `stepdensity fit` and `stepdensity show` do.
+"""What each verb of the command does.
 
 Each stage is imported once the one before has passed, so that a mistake is reported at once.
 """
@@ -6,29 +6,58 @@ Each stage is imported once the one before has passed, so that a mistake is repo
 from argparse import Namespace
 
 from stepdensity.commands.paths import check_outputs
+from stepdensity.commands.terminal import note
+from stepdensity.errors import DataError
 
 
 def fit(args: Namespace) -> None:
     """Fit a column of a file, or each group of its rows."""
-    check_outputs(args)
+    check_outputs(args, [args.file])
 
     from stepdensity.commands.reading import read
 
-    tallies = read(args)
+    tallies = read(args.file, args)
 
     from stepdensity.commands import groups, reports
 
-    if args.by is None:
-        reports.report(reports.fitted(tallies[()], args), args)
+    if args.by:
+        groups.fit_groups(tallies, args)
     else:
-        groups.fit_groups({label: tally for (label,), tally in tallies.items()}, args)
+        reports.report(reports.fitted(tallies[()], args), args)
 
 
 def show(args: Namespace) -> None:
     """Report on a saved fit."""
-    check_outputs(args)
+    check_outputs(args, [args.file])
 
     from stepdensity.commands.reports import report
     from stepdensity.results import load
 
     report(load(args.file), args)
+
+
+def update(args: Namespace) -> None:
+    """Add a file's rows to a saved fit."""
+    check_outputs(args, [args.file, args.fit], replaceable=args.fit)
+
+    from stepdensity.commands.reading import read
+    from stepdensity.commands.reports import report
+    from stepdensity.results import Fit, load
+
+    if (recipe := load(args.fit)._recipe) is None:
+        raise DataError(f"{args.fit} cannot be updated, as its prior is not known; fit all again")
+    tally = read(args.file, args, earlier=recipe.tally)[()]
+    report(Fit.from_tally(tally, prior=recipe.prior, method=recipe.method, seed=args.seed), args)
+    if not args.save:
+        note([f"{args.fit} is unchanged. To keep the new fit, give --save, with any name."])
+
+
+def compare(args: Namespace) -> None:
+    """Report how two files, two saved fits or two groups of one file differ."""
+    if len(args.files) != (1 if args.by else 2) or (args.groups and not args.by):
+        raise DataError("compare takes two files or saved fits, or else one file and --by")
+    check_outputs(args, args.files)
+
+    from stepdensity.commands.comparing import report_difference
+
+    report_difference(args)

@@ -18,23 +18,11 @@ import pytest
 from matplotlib.image import imread
 
 import stepdensity as sd
-from stepdensity.cli import main
 from stepdensity.commands import groups, reports
 from stepdensity.errors import SamplingError
 
 FAITHFUL = Path(__file__).parents[2] / "examples" / "faithful.csv"
 ERUPTIONS = "fit", FAITHFUL, "--column", "eruptions", "--method", "laplace"
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*words, status=0):
-        assert main([str(word) for word in words]) == status
-        return capsys.readouterr()
-
-    return run
 
 
 def strict(text):
@@ -89,7 +77,7 @@ def test_a_small_group_does_not_lose_the_others(run):
     table.to_csv("kinds.csv", index=False)
     words = "fit", "kinds.csv", *ERUPTIONS[2:], "--by", "kind"
     out, err = run(*words, "--plot", "f.svg", "--save", "f.nc")
-    assert "kind = alone was not fitted: there is only one value" in err
+    assert "kind = alone: Not fitted: there is only one value" in err
     assert "\x1b" not in out + err
     assert {path.name for path in Path().glob("f*")} == {"f.svg", "f-.._long.nc", "f-short_2J.nc"}
     answer = strict(run(*words, "--json").out)

@@ -187,12 +187,13 @@ def _delimited(path: Path, head: list[str], wanted: Sequence[str], dialect: Dial
         if last.count(b"\n") > 1 and last.endswith(b"\n"):
             raise DataError(f"the quotation mark before {last[:30]!r} is never closed; close it")
 
+    start = "".join(head)
     delimiter = find_delimiter(head, dialect.delimiter, dialect.decimal)
     table = _table(rows, wanted, dialect, list(split(head, delimiter)))
     table = table._replace(delimiter=delimiter)
-    if delimiter == ONE_COLUMN and not dialect.decimal and re.search(r"\d,\d", "".join(head)):
+    if delimiter == ONE_COLUMN and not dialect.decimal and re.search(r"(?m)^\d+,\d", start):
         table.header.remarks.append(
-            "The file was read as one column, whose numbers hold commas. "
+            "The file was read as one column, with commas inside its numbers. "
             "Give --delimiter ',' if it has two."
         )
     return table if delimiter == ALIGNED else table._replace(batches=batches)
@@ -210,8 +211,9 @@ def _table(
                 yield line, cells
             elif line > header.skip and not is_comment(cells[0], among_numbers=True):
                 raise DataError(
-                    f"line {line} has {len(cells)} cells where the table has {len(header.names)}: "
-                    f"{cells!s:.60}. Correct the row, or give --delimiter or --decimal"
+                    f"line {line} has {len(cells)} cell{'s' * bool(cells[1:])} where the table has "
+                    f"{len(header.names)}: {cells!s:.60}. Correct it, or give --delimiter or "
+                    "--decimal"
                 )
 
     def batches(_: list[int]) -> Iterator[pa.RecordBatch]:

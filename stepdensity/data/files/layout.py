@@ -31,7 +31,8 @@ def find_delimiter(head: list[str], given: str | None, decimal: str | None) -> s
     above = next((a for a, b in pairwise(["", *lines]) if re.match(r"\W*\d", b)), "")
     numbers = [line for line in lines if is_number(line.strip(PADDING))]
     whole, uneven = 2 * len(numbers) >= len(lines), sum("," not in line for line in numbers) > 1
-    runs = [bool(re.search("^ | $|  ", line)) for line in lines]
+    worded = whole and bool(re.search(r"[^-+\d\s.,eE]", "".join(numbers)))  # as "9:30 PM" is
+    runs = [bool(re.search("^ | $|  |\t", line)) for line in lines]
     aligned = any(runs) and (runs[0] or len({line.count(" ") for line in lines}) > 1)
 
     def merit(delimiter: str) -> int:
@@ -40,7 +41,7 @@ def find_delimiter(head: list[str], given: str | None, decimal: str | None) -> s
         width, count = max(Counter(map(len, rows)).items(), key=itemgetter(1), default=(0, 0))
         freed = 2 * sum(not all(map(is_text, cells)) for cells in rows) > len(rows)
         single = above and delimiter[0] not in above  # under one name, "3,6" or "12 kg" is one cell
-        if delimiter[0] == " " and (not freed or (single and above[0] != '"')):
+        if delimiter[0] == " " and (not freed or worded or (single and above[0] != '"')):
             return 0
         if delimiter == "," and whole and decimal != "." and (single or decimal or uneven):
             return 0

@@ -7,7 +7,7 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +20,6 @@ import pyarrow.compute as pc
 from stepdensity.data.counting.tally import Tally
 from stepdensity.data.files.columns import Columns, find_column, listed
 from stepdensity.data.files.formats import BLOCK_BYTES, Dialect, open_table
-from stepdensity.data.options import Options
 from stepdensity.errors import DataError
 from stepdensity.models.arrays import Floats
 
@@ -41,30 +40,35 @@ def tally_file(
     column: str | None = None,
     *,
     by: Sequence[str] = (),
-    options: Options | None = None,
+    start: Tally | None = None,
     dialect: Dialect | None = None,
     **roles: str | None,
 ) -> Counted:
-    """Count a column of a file; "-" is standard input. `roles` name others, such as `weights`."""
-    options, dialect = options or Options(), dialect or Dialect()
+    """Add a file's `column` to `start`. "-" is standard input; `roles` name other columns."""
+    start, dialect = start or Tally(), dialect or Dialect()
     asked = {role: name for role, name in roles.items() if name is not None}
     try:
         with ExitStack() as stack:
             stack.callback(csv.field_size_limit, csv.field_size_limit(BLOCK_BYTES))  # as Arrow's
-            wanted = [name for name in (column, *by, *asked.values()) if name is not None]
+            wanted = [
+                name for name in (column or start.name, *by, *asked.values()) if name is not None
+            ]
             table = open_table(_rereadable(path, stack), wanted, dialect)
             keys = [find_column(table.header, name, []) for name in by]
             others = {role: find_column(table.header, name, []) for role, name in asked.items()}
+            column = column or (None if table.header.names[0] == "1" else start.name)
             x = find_column(table.header, column, [*keys, *others.values()])
-            name = None if table.header.names[x] == str(x + 1) else table.header.names[x]
+            if not start.n and table.header.names[x] != str(x + 1):
+                start = replace(start, name=table.header.names[x])
             columns = Columns(table, dialect, {"x": x, **others}, keys)
             tallies: dict[Labels, Tally] = {}
             for labels, part in _groups(columns):
-                if (clock := x in columns.notations and columns.notations[x].clock) and not (
-                    options.period or options.bounds
-                ):
-                    options = Options.checked(**asdict(options) | {"period": 24})
-                tallies[labels] = tallies.get(labels, Tally(options, name)).with_columns(part)
+                clock = x in columns.notations and columns.notations[x].clock
+                if clock and not (start.n or start.options.bounds):
+                    start = replace(
+                        start, options=replace(start.options, period=24.0, bounds=(0.0, 24.0))
+                    )
+                tallies[labels] = tallies.get(labels, start).with_columns(part)
                 if len(tallies) > MAX_GROUPS:
                     raise DataError(f"--by makes over {MAX_GROUPS:,} groups, which is the limit")
     except (pa.ArrowException, OSError, EOFError, UnicodeError, csv.Error, lzma.LZMAError) as error:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stepdensity.data import Options
+from stepdensity.data import Options, Tally
 from stepdensity.data.files import formats
 from stepdensity.data.files import tallying as files
 from stepdensity.data.files.formats import Dialect
@@ -64,6 +64,7 @@ TABLES = {
     "everything": "\ufeffGeyser\r\n\r\n TIME ; n\r\n 3,6 ;79\r\n\r\n1,8;54\r\n4;74\r\n1250,5;62",
     "latin-1 elsewhere": "time,town\n3.6,Köln\n1.8,a\n4,b\n1250.5,c\n".encode("latin-1"),
     "aligned": "  n    time\n 79     3.6\n  5     1.8 \n100\t4\n 62  1250.5\n",
+    "aligned with tabs": "n\t\ttime\na\t\t3.6\nb\t\t1.8\nlonger\t4\nlonger\t1250.5\n",
     "aligned, with quotes": 'site  time\n"a b"  3.6\nc      1.8\nd      4\ne      1250.5\n',
     "aligned, with an index": "   time  n\n0   3.6  1\n1   1.8  1\n2     4  1\n3  1250.5  1\n",
     "spaces around an empty cell": "a b time\n1  3.6\n1  1.8\n1  4\n1 2 1250.5\n",
@@ -110,7 +111,7 @@ def test_a_messy_table_gives_the_clean_ones_numbers(count, contents):
     ],
 )
 def test_the_only_numeric_column_needs_no_name(count, contents):
-    counted = count(contents, options=Options.checked(missing=-999))
+    counted = count(contents, start=Tally(Options.checked(missing=-999)))
     assert values(counted) == X
 
 
@@ -304,9 +305,14 @@ def test_clock_times_are_hours_on_a_circle(count):
     assert values(counted) == pytest.approx(sorted(hours))
     assert counted.tallies[()].options.period == 24
     times = "at\n12:30 AM\n9:00:36\nNA\n12:15 pm\n11:45 PM\n"
-    counted = count(times, options=Options.checked(bounds=(0, None)))
+    counted = count(times, start=Tally(Options.checked(bounds=(0, None))))
     assert values(counted) == pytest.approx([0.5, 9.01, 12.25, 23.75])
     assert (counted.tallies[()].options.period, counted.tallies[()].missing) == (None, 1)
+
+
+def test_a_space_inside_a_value_splits_no_column(count):
+    assert values(count("9:30 AM\n9:30 PM\n")) == [9.5, 21.5]
+    assert values(count("amount paid\n1 250 €\n2 300 €\n")) == [1250, 2300]
 
 
 def test_signs_of_money(count):
