@@ -69,6 +69,8 @@ class Observations:
         Whether the two ends of the support are the same point.
     rows : tuple
         Data of other kinds, such as `Windows`.
+    supposed : bool
+        Whether the support was inferred from the values, so that its ends are only hypotheses.
     """
 
     lower: Floats
@@ -78,6 +80,7 @@ class Observations:
     step: float = 0.0
     periodic: bool = False
     rows: tuple[RowSource, ...] = ()
+    supposed: bool = False
 
     @property
     def cells(self) -> Cells:
