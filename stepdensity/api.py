@@ -26,6 +26,7 @@ def fit(
     missing: Iterable[float] | float | None = None,
     frequencies: Any = None,
     weights: Any = None,
+    dependent: bool | None = None,
     prior: PriorOption = None,
     method: Method = "nuts",
     seed: Seed = None,
@@ -34,14 +35,16 @@ def fit(
 ) -> Fit:
     """Estimate the distribution of a column of numbers, with its uncertainty.
 
-    Atoms, rounding, heaping and a bound at zero are found from the data, and `Fit.notes` says what
-    was found. The values are counted once, in bounded memory; the rest does not depend on n.
+    The answers are about values as they are recorded, with their rounding, ties and atoms, and
+    `Fit.notes` says what was found.
+    The values are counted once, in bounded memory; the rest does not depend on n.
 
     Parameters
     ----------
     x : array_like
         A list, a NumPy, masked or memory-mapped array, a pandas or Polars series, an xarray or a
-        Dask array or series. NaN, None, NA and masked entries are left out.
+        Dask array or series. NaN, None, NA and masked entries are left out. An xarray
+        with the dimensions chain and draw is pooled.
     bounds : (float or None, float or None), optional
         The support, with None for an open side. `(None, None)` is the whole line.
     period : float, optional
@@ -56,7 +59,10 @@ def fit(
     frequencies : array_like, optional
         How many times each value was seen.
     weights : array_like, optional
-        Survey or importance weights, at any scale. The bands follow Kish's effective sample size.
+        Survey or importance weights, at any scale. The bands are wider where they are larger.
+    dependent : bool, optional
+        Whether the rows are a series or a chain, in order. Every interval then follows the
+        effective sample size. By default, only draws with chain and draw dimensions are.
     prior : SimpleRandomDensity or Hierarchy, optional
         In place of the automatic prior. The values are then taken as they are, apart from the
         options above.
@@ -96,6 +102,7 @@ def fit(
             resolution=resolution,
             atoms=atoms,
             missing=missing,
+            dependent=dependent,
             partition=getattr(prior, "edges", ()),
         )
         return Fit.from_tally(
@@ -107,6 +114,7 @@ def fit_counts(
     counts: ArrayLike | tuple[ArrayLike, ArrayLike],
     edges: ArrayLike | None = None,
     *,
+    cumulative: bool | None = None,
     bounds: Bounds = None,
     period: float | None = None,
     prior: PriorOption = None,
@@ -126,6 +134,9 @@ def fit_counts(
         Or, without `edges`, the pair that `np.histogram` returns.
     edges : array_like, shape (k + 1,)
         Increasing, and not necessarily evenly. The first may be -inf and the last inf.
+    cumulative : bool, optional
+        Whether each count includes those before it. It must be given where the counts never
+        decrease and the last bin is open.
     bounds : (float or None, float or None), optional
         The support. By default it runs from the first edge to the last.
     period, prior, method, seed, progressbar, name
@@ -139,5 +150,6 @@ def fit_counts(
     if edges is None and not is_binned(counts):
         raise TypeError("fit_counts needs the counts and their edges, as np.histogram returns them")
     partition = getattr(prior, "edges", ())
-    counted = tally_counts(*pair, name=name, bounds=bounds, period=period, partition=partition)
+    options = {"bounds": bounds, "period": period, "partition": partition}
+    counted = tally_counts(*pair, cumulative=cumulative, name=name, **options)
     return Fit.from_tally(counted, prior=prior, method=method, seed=seed, progressbar=progressbar)

@@ -1,11 +1,15 @@
 """The one path from a tally to draws: tally → likelihood → prior → posterior → draws."""
 
+from dataclasses import replace
+
 import numpy as np
 import xarray as xr
 
-from stepdensity.data import Reading, Tally, interpret
+from stepdensity.data import Recording, Tally, interpret
+from stepdensity.data.recording.circle import turns_to
 from stepdensity.inference.pointwise import add_log_likelihood
 from stepdensity.inference.sampling import Method, check_method, sample_posterior
+from stepdensity.models import Observations
 from stepdensity.models.arrays import Seed
 from stepdensity.priors.choice import PriorOption, choose_prior
 from stepdensity.threads import one_blas_thread
@@ -15,28 +19,42 @@ _EXACT_DRAWS = {"chain": np.arange(4), "draw": np.arange(1000)}
 
 def estimate(
     tally: Tally, *, prior: PriorOption, method: Method, seed: Seed
-) -> tuple[xr.DataTree, Reading]:
+) -> tuple[xr.DataTree, Recording]:
     """Return the posterior's draws, and what was made of the data."""
     check_method(method)
     rng = np.random.default_rng(seed)
-    reading = interpret(tally, infer=prior is None)
-    if (observations := reading.observations) is None:
+    recording = interpret(tally, infer=prior is None)
+    if (observations := recording.observations) is None:
         idata = xr.DataTree.from_dict({"posterior": xr.Dataset(coords=_EXACT_DRAWS)})
         idata.attrs["method"] = "exact"
     else:
         with one_blas_thread():
             chosen = choose_prior(prior, observations)
         idata = sample_posterior(chosen, method=method, seed=rng)
-        add_log_likelihood(idata, observations)
-    if reading.atoms:
-        _draw_atoms(idata, reading, rng)
-    return idata, reading
+        add_log_likelihood(idata, _as_recorded(recording, observations))
+    if recording.atoms.values.size:
+        _draw_atoms(idata, recording, rng)
+    return idata, recording
 
 
-def _draw_atoms(idata: xr.DataTree, reading: Reading, rng: np.random.Generator) -> None:
-    posterior, atoms = idata["posterior"].to_dataset(), sorted(reading.atoms)
-    rest = [] if reading.observations is None else [reading.observations.counts.sum()]
-    weights = [count or 0.5 for count in (*map(reading.atoms.get, atoms), *rest)]
-    masses = rng.dirichlet(weights, (posterior.sizes["chain"], posterior.sizes["draw"]))
-    posterior["atom_masses"] = ("chain", "draw", "atom"), masses[..., : len(atoms)]
+def _as_recorded(recording: Recording, observations: Observations) -> Observations:
+    """Return one observation for each row, even where the density was fitted to smoothed ties."""
+    lower, upper, counts = recording.cells
+    if recording.sample is None:
+        return observations
+    low, high = observations.support
+    if observations.periodic:
+        shift = turns_to((lower + upper) / 2, low, high - low)
+        lower, upper = lower + shift, upper + shift
+    lower, upper = np.clip([lower, upper], low, high)
+    return replace(observations, lower=lower, upper=upper, counts=counts)
+
+
+def _draw_atoms(idata: xr.DataTree, recording: Recording, rng: np.random.Generator) -> None:
+    posterior, (weights, scales) = idata["posterior"].to_dataset(), recording.parts
+    shape = posterior.sizes["chain"], posterior.sizes["draw"], weights.size
+    masses = rng.gamma(weights / scales, scales, shape) + 1e-300
+    masses /= masses.sum(axis=-1, keepdims=True)
+    atoms = recording.atoms.values
+    posterior["atom_masses"] = ("chain", "draw", "atom"), masses[..., : atoms.size]
     idata["posterior"] = posterior.assign_coords(atom=atoms)

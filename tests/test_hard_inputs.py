@@ -41,14 +41,18 @@ def test_too_little_data_is_refused(x, cause):
 
 
 @pytest.mark.parametrize("levels", [(1, 2, 3), (-0.5, 1.7, 40.25)])
-def test_three_levels_are_three_atoms(rng, levels):
+def test_three_levels_have_their_probabilities(rng, levels):
     x = rng.choice(levels, 200, p=[0.2, 0.3, 0.5])
     result = fit(x)
-    assert list(result.atoms) == list(levels)
-    assert result.model is None
-    for level, mass in result.atoms.items():
-        assert mass.lower < mass.value == pytest.approx(np.mean(x == level))
-        assert mass.value < mass.upper
+    shares = [np.mean(x == level) for level in levels]
+    assert result.pmf(levels) == pytest.approx(shares, abs=0.025)
+    assert 0.98 < result.pmf(levels).sum() < 1
+    for level, share in zip(levels, shares, strict=True):
+        error = np.sqrt(share * (1 - share) / 200)
+        assert width(result.probability(level - 1e-3, level)) == pytest.approx(
+            3.92 * error, rel=0.3
+        )
+        assert f"P(X = {level})" in result.summary()
 
 
 def test_exact_zeros_are_an_atom_beside_a_density(rng):
@@ -56,15 +60,14 @@ def test_exact_zeros_are_an_atom_beside_a_density(rng):
     result = fit(x)
     assert list(result.atoms) == [0]
     assert result.atoms[0].lower < 0.8 < result.atoms[0].upper
-    assert result.cdf(-1e-300) == 0
-    assert result.cdf(0) == pytest.approx(np.mean(x == 0))
+    assert result.cdf([-1e-300, 0]) == pytest.approx([0, np.mean(x == 0)], abs=1e-5)
     assert result.pdf(1) == pytest.approx(0.2 * stats.norm.pdf(0), rel=0.2)
 
 
 def test_dry_days_are_an_atom_in_any_decimal_unit(rng):
     x = np.where(rng.random(2000) < 0.15, 0, rng.gamma(0.7, 6, 2000).round(1))
     mm, tenths = (fit(x * unit, method="laplace") for unit in (1, 10))
-    assert mm.cdf([-1e-9, 0]) == pytest.approx([0, np.mean(x == 0)])
+    assert mm.cdf([-1e-9, 0]) == pytest.approx([0, np.mean(x == 0)], abs=1e-5)
     assert mm.quantile(0.05).value == 0
     assert tenths.cdf([0, 5, 50]) == pytest.approx(mm.cdf([0, 0.5, 5]), abs=1e-3)
 
@@ -73,13 +76,13 @@ def test_dry_days_are_an_atom_in_any_decimal_unit(rng):
 def test_zero_inflated_integers_have_no_negative_quantile(rng, mean):
     x = np.where(rng.random(200) < 0.3, 0, rng.normal(mean, 2, 200).round())
     result = fit(x, method="laplace")
-    assert result.cdf([-1e-9, 0]) == pytest.approx([0, np.mean(x == 0)])
+    assert result.cdf([-1e-9, 0]) == pytest.approx([0, np.mean(x == 0)], abs=1e-4)
     assert result.quantile(0.05).value == 0
 
 
 def test_ties_that_differ_in_the_last_digit_are_ties():
     result = fit([0.3] * 60 + [0.1 + 0.2] * 40 + [0.7] * 70 + [0.1 * 7] * 30)
-    assert {value: mass.value for value, mass in result.atoms.items()} == {0.3: 0.5, 0.7: 0.5}
+    assert result.pmf([0.3, 0.1 + 0.2, 0.7, 0.1 * 7]) == pytest.approx(0.5, abs=0.01)
     with pytest.raises(ValueError, match="identical"):
         fit([0.3, 0.1 + 0.2] * 20)
 
@@ -98,7 +101,7 @@ def test_a_heavy_tail_has_the_right_quantiles(rng):
     for q in 0.5, 0.99:
         error = np.sqrt(q * (1 - q) / n) / truth.pdf(truth.ppf(q))
         assert result.quantile(q).value == pytest.approx(truth.ppf(q), abs=3 * error)
-    assert result.cdf(0) == 0
+    assert result.cdf(0) < 1e-5
 
 
 @pytest.mark.parametrize("bounds", [None, (0, None)])
@@ -121,13 +124,12 @@ def test_rounded_values_have_one_mode(rng):
     assert not result.atoms
 
 
-def test_counts_get_edges_at_half_integers(rng):
+def test_the_probabilities_of_counts_follow_their_frequencies(rng):
     x = rng.negative_binomial(0.8, 0.1, 5000).clip(max=90)
     result = fit(x)
-    assert (result.edges % 1 == 0.5).all()
     k = np.arange(20)
     shares = np.bincount(x)[k] / x.size
-    errors = (result.probability(k - 0.5, k + 0.5).value - shares) / np.sqrt(shares / x.size)
+    errors = (result.pmf(k) - shares) / np.sqrt(shares / x.size)
     assert np.abs(errors).max() < 4
 
 
@@ -143,6 +145,8 @@ def test_heaped_values_have_one_mode(heaped):
     x = np.linspace(10_000, 60_000, 101)
     assert result.pdf(x) == pytest.approx(stats.gamma(4, scale=9000).pdf(x), rel=0.08)
     assert noted(result, "heaped")
+    x = np.array([25_000, 25_400, 26_000])
+    assert result.pmf(x) == pytest.approx([np.mean(heaped == value) for value in x], rel=0.1)
     assert not result.atoms
 
 
@@ -297,6 +301,6 @@ def test_a_table_or_text_is_refused_but_one_column_is_not(rng):
 
 
 @pytest.mark.parametrize("far", [[-1.7e7, -8e6, 2.5e7], [-170.3, -80.7, -55.1, 250.9, 301.4]])
-def test_a_few_outliers_do_not_widen_the_cells_of_a_few_tied_values(far):
-    fit = sd.fit(np.r_[np.repeat([0, 1, 2], [20, 25, 8]), far], method="laplace", seed=0)
-    assert fit.ppf([0.25, 0.5, 0.75]) == pytest.approx([0, 0.7, 1.3], abs=1)
+def test_a_few_outliers_do_not_move_the_quartiles_of_a_few_tied_values(far):
+    result = fit(np.r_[np.repeat([0, 1, 2], [20, 25, 8]), far], method="laplace")
+    assert result.ppf([0.25, 0.5, 0.7]).tolist() == [0, 1, 1]

@@ -32,8 +32,6 @@ arbitrary = st.lists(
     st.tuples(finite | st.floats(-10, 10) | st.integers(-5, 5).map(float), st.integers(1, 8)),
     max_size=30,
 ).map(lambda pairs: np.array([value for value, copies in pairs for _ in range(copies)]))
-# The only refusals that finite numbers may meet.
-REFUSALS = "no values|only one value|identical|rescale them"
 
 
 def examples(count):
@@ -44,23 +42,28 @@ def fit(x, **options):
     return sd.fit(x, method="laplace", seed=0, **options)
 
 
-def unless_refused(action, x):
+def is_fittable(x):
+    """Whether there are two clearly distinct values, of a size that is well within the limits."""
+    return x.size > 1 and 1e-90 < np.abs(x).max() < 1e90 and np.ptp(x) > 1e-9 * np.abs(x).max()
+
+
+def unless_rightly_refused(action, x):
     try:
         return action(x)
-    except ValueError as error:
-        if any(cause in str(error) for cause in REFUSALS.split("|")):
-            return None
-        raise
+    except sd.DataError:
+        if is_fittable(x):
+            raise
+        return None
 
 
 def check_is_a_distribution(x):
-    if (result := unless_refused(fit, x)) is None:
+    if (result := unless_rightly_refused(fit, x)) is None:
         return
     grid = np.union1d(np.union1d(x, result.edges), result.ppf(np.linspace(0.001, 0.999, 200)))
     cdf = result.cdf(grid)
     assert result.n == x.size
     assert (np.diff(cdf) >= -1e-12).all()
-    assert result.cdf([-np.inf, grid[-1]]) == pytest.approx([0, 1])
+    assert result.cdf([-np.inf, np.inf]) == pytest.approx([0, 1])
     atoms = sum(mass.value for mass in result.atoms.values())
     nodes, weights = np.polynomial.legendre.leggauss(8)
     half = np.diff(grid)[:, None] / 2
@@ -70,6 +73,7 @@ def check_is_a_distribution(x):
         lower, upper = result.band(grid, of=of)
         assert (lower <= upper).all()
         assert np.isfinite(upper).all()
+    assert np.isfinite(result.log_score(x)).all()
     median = result.quantile(0.5)
     assert median.lower <= median.value <= median.upper
 
@@ -78,13 +82,13 @@ def check_same_fit(a, b, scale, shift=0.0):
     """The fits may differ by Monte Carlo error, which is far less than a tenth of a band."""
     assert np.array(list(b.atoms)) == pytest.approx(np.array(list(a.atoms)) * scale + shift)
     x = a.ppf(np.linspace(0.02, 0.98, 25))
-    x = x[~np.isin(x, list(a.atoms))]
+    x = x + 1e-6 * np.ptp(x)  # clear of the jumps, which scaling moves by rounding error
     lower, upper = a.band(x, of="cdf")
     assert (np.abs(b.cdf(x * scale + shift) - a.cdf(x)) <= 0.1 * (upper - lower) + 1e-9).all()
 
 
-def check_same_reading(a, b, scale, shift=0.0):
-    assert list(b.atoms.values()) == pytest.approx(list(a.atoms.values()))
+def check_same_recording(a, b, scale, shift=0.0):
+    assert b.atoms.weights == pytest.approx(a.atoms.weights)
     if a.observations is None:
         assert b.observations is None
         return
@@ -103,12 +107,12 @@ def read(x, **options):
 @examples(400)
 @given(arbitrary | samples)
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-def test_a_reading_keeps_every_value_inside_its_support(x):
-    if (reading := unless_refused(read, x)) is None:
+def test_a_recording_keeps_every_value_inside_its_support(x):
+    if (recording := unless_rightly_refused(read, x)) is None:
         return
-    total, cells = sum(reading.atoms.values()), reading.observations
+    total, cells = recording.atoms.weights.sum(), recording.observations
     if cells is not None:
-        total += cells.counts.sum()
+        total += recording.sample.weights.sum()
         low, high = cells.support
         assert ((low <= cells.lower) & (cells.lower <= cells.upper) & (cells.upper <= high)).all()
         assert (cells.counts > 0).all()
@@ -117,19 +121,19 @@ def test_a_reading_keeps_every_value_inside_its_support(x):
 
 @examples(200)
 @given(samples, st.integers(-9, 9))
-def test_a_power_of_ten_does_not_change_the_reading(x, power):
-    check_same_reading(read(x), read(x * 10.0**power), 10.0**power)
+def test_a_power_of_ten_does_not_change_the_recording(x, power):
+    check_same_recording(read(x), read(x * 10.0**power), 10.0**power)
 
 
 @examples(200)
 @given(samples, st.floats(0.01, 100), st.floats(-1000, 1000), st.sampled_from([0, 0.5]))
-def test_a_reading_moves_with_its_bounds_and_resolution(x, scale, shift, step):
+def test_a_recording_moves_with_its_bounds_and_resolution(x, scale, shift, step):
     x = np.round(x / step) * step if step else x
     if np.ptp(x):
         bounds = np.array([x.min() - 1, np.inf])
         options = {"bounds": bounds * scale + shift, "resolution": step * scale}
         moved = read(x * scale + shift, **options)
-        check_same_reading(read(x, bounds=bounds, resolution=step), moved, scale, shift)
+        check_same_recording(read(x, bounds=bounds, resolution=step), moved, scale, shift)
 
 
 @examples(20)

@@ -151,7 +151,7 @@ def _for_plotting(fit: Fit) -> Fit:
     groups["posterior"] = posterior.thin(draw=math.ceil(posterior.sizes["draw"] / 500)).copy(
         deep=True
     )
-    return Fit(xr.DataTree.from_dict(groups), fit.reading)
+    return Fit(xr.DataTree.from_dict(groups), fit.recording)
 
 
 def _rank(label: str) -> tuple[float, str]:

@@ -2,6 +2,7 @@
 
 from stepdensity.data.counting.tally import Tally, tally, tally_counts
 from stepdensity.data.options import Options
-from stepdensity.data.recording.interpretation import Reading, interpret
+from stepdensity.data.recording.interpretation import interpret
+from stepdensity.data.recording.record import Recording
 
-__all__ = ["Options", "Reading", "Tally", "interpret", "tally", "tally_counts"]
+__all__ = ["Options", "Recording", "Tally", "interpret", "tally", "tally_counts"]

@@ -17,7 +17,7 @@ class Options:
 
     Attributes
     ----------
-    bounds, period, resolution, atoms, missing
+    bounds, period, resolution, atoms, missing, dependent
         As for `stepdensity.fit`.
     partition : tuple of float
         The edges of an explicit prior, on which counts must be exact.
@@ -29,6 +29,7 @@ class Options:
     atoms: tuple[float, ...] | None = None
     partition: tuple[float, ...] = ()
     missing: tuple[float, ...] = ()
+    dependent: bool = False
 
     @classmethod
     def checked(
@@ -40,8 +41,10 @@ class Options:
         atoms: Any = None,
         partition: Any = (),
         missing: Any = None,
+        dependent: Any = None,
     ) -> Self:
         """Return the options, refusing any that make no sense alone or together."""
+        check_flag(dependent, "dependent")
         bounds = None if bounds is None else _check_bounds(bounds)
         if period is not None:
             period = _check_size(period, "period", "24 for hours of the day")
@@ -55,6 +58,7 @@ class Options:
             None if atoms is None else _check_atoms(atoms, bounds),
             tuple(map(float, partition)),
             () if missing is None else tuple(_distinct(missing, "missing").tolist()),
+            bool(dependent),
         )
 
     def blanked(self, x: Floats) -> Floats:
@@ -71,6 +75,12 @@ class Options:
         """Values that must start a new cell, however many values there are."""
         closed = [*(self.atoms or ()), *(self.bounds or ()), *self.partition[-1:]]
         return np.sort(np.concatenate([self.partition, closed, np.nextafter(closed, np.inf)]))
+
+
+def check_flag(flag: Any, name: str) -> None:
+    """Refuse anything but True, False and None."""
+    if not (flag is None or isinstance(flag, bool | np.bool_)):
+        raise TypeError(f"{name} must be True or False; got {flag!r:.40}")
 
 
 def _check_bounds(bounds: Any) -> tuple[float, float]:

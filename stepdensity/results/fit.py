@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from stepdensity.data import Reading, Tally
+from stepdensity.data import Recording, Tally
 from stepdensity.errors import DataError
 from stepdensity.inference.bands import BandKind
 from stepdensity.inference.pointwise import loo
@@ -18,6 +18,7 @@ from stepdensity.priors.choice import PriorOption
 from stepdensity.progress import progress
 from stepdensity.results.answers.questions import Answers
 from stepdensity.results.answers.summary import Summary, summarise_fit
+from stepdensity.results.dashboard.checks import PredictiveCheck, cautions
 from stepdensity.results.dashboard.page import dashboard
 from stepdensity.results.storage import saving as storage
 
@@ -31,9 +32,10 @@ if TYPE_CHECKING:
 class Fit(Answers):
     """An estimated distribution with its uncertainty, in the data's units.
 
-    Made by `stepdensity.fit`, `fit_counts` and `load`. `pdf`, `cdf`, `sf`, `ppf` and `rvs` behave
-    as a frozen SciPy distribution's do. `quantile`, `probability`, `expectation`, `mean`, `std`
-    and `entropy` return an `Estimate`, which is a value with a credible interval.
+    Made by `stepdensity.fit`, `fit_counts` and `load`. `pmf`, `cdf`, `sf`, `ppf` and `rvs` describe
+    the next row of the column, as it would be recorded, and `pdf` the smooth shape underneath. They
+    behave as a frozen SciPy distribution's do. `quantile`, `probability`, `expectation`, `mean`,
+    `std` and `entropy` return an `Estimate`, which is a value with a credible interval.
 
     Attributes
     ----------
@@ -41,17 +43,15 @@ class Fit(Answers):
         The number of values used.
     name : str or None
         The column's name.
-    notes : tuple of str
-        What was found in the data, and what was done about it.
     idata : xarray.DataTree
         The draws, for ArviZ. `posterior["heights"]` has the dimensions (chain, draw, bin), and
         each draw integrates to one. Where there are atoms, `posterior["atom_masses"]` has theirs.
     """
 
     def __init__(
-        self, idata: xr.DataTree, reading: Reading, recipe: storage.Recipe | None = None
+        self, idata: xr.DataTree, recording: Recording, recipe: storage.Recipe | None = None
     ) -> None:
-        super().__init__(idata, reading)
+        super().__init__(idata, recording)
         self._recipe = recipe
 
     @classmethod
@@ -66,8 +66,20 @@ class Fit(Answers):
     ) -> Self:
         """Fit counted data. The options are those of `stepdensity.fit`."""
         with progress("Fitting", enabled=progressbar):
-            idata, reading = estimate(tally, prior=prior, method=method, seed=seed)
-        return cls(idata, reading, storage.Recipe(tally, prior, method))
+            idata, recording = estimate(tally, prior=prior, method=method, seed=seed)
+        return cls(idata, recording, storage.Recipe(tally, prior, method))
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What was found in the data and done about it, and why the answers may be off."""
+        ess = self.idata.attrs.get("min_ess", float("inf"))
+        doubts = *self.recording.cautions, *cautions(self.idata, PredictiveCheck.of(self), ess)
+        return *self.recording.notes, *(f"Caution: {doubt}." for doubt in doubts)
+
+    @property
+    def tally(self) -> Tally:
+        """The counted data, which `update` adds to."""
+        return self._known_recipe.tally
 
     @cached_property
     def model(self) -> "pm.Model | None":
@@ -86,6 +98,7 @@ class Fit(Answers):
         *,
         frequencies: Any = None,
         weights: Any = None,
+        cumulative: bool | None = None,
         seed: Seed = None,
         progressbar: bool | None = None,
     ) -> Self:
@@ -93,16 +106,14 @@ class Fit(Answers):
 
         Counts are sufficient (Theorem 3.2), so the old values are not needed. The options of the
         first fit still hold. The automatic partition grows to take in new values; with an explicit
-        prior, values outside its partition are refused.
+        prior, values outside its partition are refused. `x` may also be a pair of counts and edges,
+        or a `Tally` of the new values.
         """
-        if self._recipe is None:
-            raise DataError(
-                "this fit cannot be updated, because its prior is not known: it was made from "
-                "draws, or saved with a prior of your own class. Fit the data again with sd.fit"
-            )
-        tally, prior, method = self._recipe
+        tally, prior, method = self._known_recipe
         with progress("Updating", enabled=progressbar):
-            tally = tally.extended(x, frequencies=frequencies, weights=weights)
+            tally = tally.extended(
+                x, frequencies=frequencies, weights=weights, cumulative=cumulative
+            )
             return self.from_tally(
                 tally, prior=prior, method=method, seed=seed, progressbar=progressbar
             )
@@ -112,7 +123,7 @@ class Fit(Answers):
 
         A file already at `path` is replaced only once the new one is complete.
         """
-        storage.write(path, self.idata, self.reading, self._recipe)
+        storage.write(path, self.idata, self.recording, self._recipe)
 
     def summary(
         self,
@@ -138,7 +149,7 @@ class Fit(Answers):
         self,
         ax: "Axes | None" = None,
         *,
-        kind: "PlotKind" = "density",
+        kind: "PlotKind | None" = None,
         band: BandKind | None = "pointwise",
         prob: float = 0.95,
         reference: Any = None,
@@ -152,14 +163,15 @@ class Fit(Answers):
         Parameters
         ----------
         ax : matplotlib.axes.Axes, optional
-        kind : {"density", "steps", "draws", "cdf", "qq"}
-            The smooth estimate, the step estimate, a few posterior draws, the distribution
-            function, or the quantiles against those of `reference`.
+        kind : {"density", "pmf", "steps", "draws", "cdf", "qq"}, optional
+            The smooth estimate, the recorded values' probabilities, the step estimate, a few
+            posterior draws, the distribution function, or the quantiles against those of
+            `reference`. By default it is "pmf" for counts or a few levels, and otherwise "density".
         band : {"pointwise", "simultaneous", "hdi", "ball"} or None
         prob : float
         reference : distribution, optional
-            Anything with `pdf`, `cdf` or `ppf`, as the plot needs: a frozen SciPy distribution or
-            another fit. The Q-Q plot's default is a normal distribution with the same quartiles.
+            Anything with `pdf`, `pmf`, `cdf` or `ppf`, as the plot needs: a frozen SciPy
+            distribution or another fit. The Q-Q plot's default is a normal with the same quartiles.
         log : bool, optional
             Whether the data's axis is logarithmic. By default it is for heavy tails.
         histogram : bool
@@ -176,16 +188,25 @@ class Fit(Answers):
         """Write a self-contained HTML page that says whether the fit can be trusted, and why."""
         dashboard(self, path)
 
+    @property
+    def _known_recipe(self) -> storage.Recipe:
+        if self._recipe is None:
+            raise DataError(
+                "this fit cannot be updated, because its prior is not known: it was made from "
+                "draws, or saved with a prior of your own class. Fit the data again with sd.fit"
+            )
+        return self._recipe
+
     def __repr__(self) -> str:
         name = f" of {self.name!r}" if self.name else ""
-        atoms = f", atoms={len(self.reading.atoms)}" if self.reading.atoms else ""
+        atoms = f", atoms={size}" if (size := self.recording.atoms.values.size) else ""
         return f"<Fit{name}: n={self.n:,}, bins={self.counts.size}{atoms}>"
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.idata, self.reading, self._recipe)  # without what is cached
+        return type(self), (self.idata, self.recording, self._recipe)  # without what is cached
 
 
 def load(path: str | PathLike[str]) -> Fit:

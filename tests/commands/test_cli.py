@@ -57,17 +57,17 @@ def test_standard_input_and_the_seed(run, monkeypatch):
 def test_options_reach_the_fit(run):
     options = "--bounds", "-inf", "6e0", "--resolution", 0.1, "--atoms", 4.5, "-1e3"
     run(*ERUPTIONS, *options, "--weights", "waiting", "--save", "f.nc")
-    reading = sd.load("f.nc").reading
-    assert (reading.observations.support[1], reading.observations.step) == (6, 0.1)
-    assert list(reading.atoms) == [-1000, 4.5]
-    assert "effective sample size" in reading.notes[0]
+    recording = sd.load("f.nc").recording
+    assert (recording.observations.support[1], recording.observations.step) == (6, 0.1)
+    assert list(recording.atoms.values) == [-1000, 4.5]
+    assert "effective sample size" in recording.notes[0]
     Path("levels.csv").write_text("level,times\n1,20\n2,50\n3,30\n")
     levels = "fit", "levels.csv", "--frequencies", "times", "--method", "laplace", "--json"
-    for more, atoms in ([], 3), (["--atoms"], 0):
+    for more, atoms in ([], 0), (["--atoms", 2], 1):
         answer = strict(run(*levels, *more).out)
-        assert (answer["n"], len(answer["atoms"])) == (100, atoms)
+        assert (answer["n"], len(answer["atoms"]), len(answer["levels"])) == (100, atoms, 3)
     run(*ERUPTIONS, "--period", 6, "--save", "f.nc")
-    assert sd.load("f.nc").reading.observations.periodic
+    assert sd.load("f.nc").recording.observations.periodic
 
 
 def test_a_small_group_does_not_lose_the_others(run):

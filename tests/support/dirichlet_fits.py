@@ -3,7 +3,9 @@
 import numpy as np
 import xarray as xr
 
-from stepdensity.data import Reading
+from stepdensity.data import Recording
+from stepdensity.data.recording.atoms import Atoms
+from stepdensity.data.recording.unresolved import Unresolved
 from stepdensity.models import Observations
 from stepdensity.results import Fit
 
@@ -27,8 +29,10 @@ def dirichlet_fit(edges, counts, *, atoms=None, seed=0, name=None, notes=(), cel
         cells = cells or (edges[:-1], edges[1:], counts)
         observations = Observations(*map(np.asarray, cells), **options)
     n = round(counts.sum() + sum(atoms.values()))
-    reading = Reading(observations=observations, atoms=atoms, n=n, notes=notes, name=name)
-    return Fit(xr.DataTree.from_dict(groups), reading)
+    held = Atoms(*np.array([[*atoms], [*atoms.values()], [1] * len(atoms)], dtype=float))
+    unresolved = Unresolved.open_ends(*np.reshape(cells or [], (3, -1))[:2])
+    recording = Recording(observations, n, held, unresolved=unresolved, notes=notes, name=name)
+    return Fit(xr.DataTree.from_dict(groups), recording)
 
 
 def fit_of(distribution, edges, n, **options):

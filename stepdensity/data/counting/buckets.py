@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from stepdensity.data.counting.values import as_column, floats
+from stepdensity.data.options import check_flag
 from stepdensity.errors import DataError
 from stepdensity.models.arrays import Floats, check_counts
 
@@ -24,8 +25,9 @@ class Buckets(NamedTuple):
         return cls(np.zeros(0), np.zeros(0), np.zeros(0))
 
     @classmethod
-    def checked(cls, counts: Any, edges: Any) -> Self:
+    def checked(cls, counts: Any, edges: Any, *, cumulative: bool | None = None) -> Self:
         """Return the buckets of a histogram, refusing what is not one."""
+        check_flag(cumulative, "cumulative")
         counts = floats(as_column(counts, "counts"), "counts")
         edges = floats(as_column(edges, "edges"), "edges").copy()
         if edges.size != counts.size + 1 or not counts.size:
@@ -43,7 +45,7 @@ class Buckets(NamedTuple):
             )
         if np.isfinite(edges).sum() < 2:
             raise DataError("at least two edges must be finite, or the counts show no scale")
-        counts = check_counts(counts, counts.size)
+        counts = _in_each(check_counts(counts, counts.size), edges, cumulative)
         area = counts @ np.nan_to_num(np.diff(edges), posinf=0)
         if (counts % 1).any() and np.isclose([area, counts.sum()], 1).any():
             raise DataError(
@@ -59,6 +61,24 @@ class Buckets(NamedTuple):
         lower, upper, counts = (np.concatenate(pair) for pair in zip(self, other, strict=True))
         ends, index = np.unique(np.stack([lower, upper]), axis=1, return_inverse=True)
         return type(self)(ends[0], ends[1], np.bincount(index.ravel(), counts))
+
+
+def _in_each(counts: Floats, edges: Floats, cumulative: bool | None) -> Floats:
+    """Return each bucket's own count."""
+    rises = np.diff(counts, prepend=0)
+    falls = np.flatnonzero(rises < 0)
+    if cumulative and falls.size:
+        i = falls[0]
+        raise DataError(
+            f"cumulative counts cannot decrease, but counts[{i - 1}] is {counts[i - 1]:g} and "
+            f"counts[{i}] is {counts[i]:g}; give cumulative=False if each is a bucket's own"
+        )
+    if cumulative is None and not falls.size and np.isinf(edges[-1]) and counts[:-1].any():
+        raise DataError(
+            "the counts never decrease and end in an open bucket, so they may be running totals, "
+            "as Prometheus's are; give cumulative=True if so, and otherwise cumulative=False"
+        )
+    return rises if cumulative else counts
 
 
 def is_binned(x: Any) -> bool:

@@ -1,5 +1,6 @@
 """Dask arrays and series, counted where they live so that only tallies travel."""
 
+from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
@@ -8,28 +9,24 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 
-from stepdensity.data.counting.tally import Tally
 from stepdensity.data.counting.values import floats
-from stepdensity.data.options import Options
 from stepdensity.errors import DataError
 
 _FAN_IN = 8
 
 
-def count_where_they_live(columns: dict[str, Any], options: Options) -> Tally:
-    """Return the tally of the columns "x", "frequencies" and "weights", by Dask's scheduler."""
+def count_where_they_live[T](
+    columns: dict[str, Any], count: Callable[[dict[str, Any]], T], merge: Callable[[T, T], T]
+) -> T:
+    """Count each block of the columns and merge the results in order, by Dask's scheduler."""
     if len(columns) > 1:
         columns = _aligned(columns)
     blocks = zip(*(_blocks(column) for column in columns.values()), strict=True)
-    tallies = [dask.delayed(_count)(dict(zip(columns, b, strict=True)), options) for b in blocks]
+    tallies = [dask.delayed(count)(dict(zip(columns, b, strict=True))) for b in blocks]
     while len(tallies) > 1:
         starts = range(0, len(tallies), _FAN_IN)
-        tallies = [dask.delayed(reduce)(Tally.merged, tallies[i : i + _FAN_IN]) for i in starts]
+        tallies = [dask.delayed(reduce)(merge, tallies[i : i + _FAN_IN]) for i in starts]
     return tallies[0].compute()
-
-
-def _count(columns: dict[str, Any], options: Options) -> Tally:
-    return Tally(options).with_columns(columns)
 
 
 def _blocks(column: Any) -> list[Any]:

@@ -30,6 +30,8 @@ class Histogram(NamedTuple):
         The commonest value in each cell and its count, which keep atoms and heaps. Copies are
         missed only in a block where the value does not fill half of its cell, or is too
         rare to be tied in the sample that `count_untied` takes.
+    scales : shape (cells,)
+        Σw²/Σw in each cell: the variance of its total weight, over that total.
     shift : int
     """
 
@@ -39,13 +41,14 @@ class Histogram(NamedTuple):
     weights: Floats
     values: Floats
     repeats: Floats
+    scales: Floats
     shift: int = 0
 
     @classmethod
     def empty(cls) -> Self:
         """Return the histogram of no values."""
         none = np.zeros(0)
-        return cls(none, none, none, none, none, none)
+        return cls(none, none, none, none, none, none, none)
 
     @classmethod
     def of_sorted(cls, x: Floats, breaks: Floats, shift: int) -> Self:
@@ -60,7 +63,7 @@ class Histogram(NamedTuple):
         values = np.where(tied, x[middle], lower)
         repeats = np.where(lower < upper, 1.0, counts)
         repeats[tied] = x.searchsorted(values[tied], "right") - x.searchsorted(values[tied])
-        return cls(lower, upper, counts, counts, values, repeats, shift)
+        return cls(lower, upper, counts, counts, values, repeats, np.ones(counts.size), shift)
 
     def merged(self, other: "Histogram", breaks: Floats) -> Self:
         """Return the histogram of both sets of values. The cells of `other` may be in any order."""
@@ -79,13 +82,15 @@ class Histogram(NamedTuple):
         repeats = np.bincount(distinct, self.repeats)[distinct]
         most = _per_cell(np.maximum, repeats, cell, starts)
         commonest = np.where(repeats == most[cell], self.values, np.inf)
+        weights = np.bincount(cell, self.weights)
         return type(self)(
             _per_cell(np.minimum, self.lower, cell, starts),
             _per_cell(np.maximum, self.upper, cell, starts),
             np.bincount(cell, self.counts),
-            np.bincount(cell, self.weights),
+            weights,
             _per_cell(np.minimum, commonest, cell, starts),
             most,
+            np.bincount(cell, self.scales * (self.weights / weights[cell])),
             self.shift,
         )
 
@@ -106,8 +111,8 @@ class Histogram(NamedTuple):
         return float(np.quantile(self.lower, q, weights=self.counts, method="inverted_cdf"))
 
     def _with(self, columns: Iterable[Floats]) -> Self:
-        lower, upper, counts, weights, values, repeats = columns
-        return type(self)(lower, upper, counts, weights, values, repeats, self.shift)
+        lower, upper, counts, weights, values, repeats, scales = columns
+        return type(self)(lower, upper, counts, weights, values, repeats, scales, self.shift)
 
 
 def _per_cell(extreme: np.ufunc, column: Floats, cell: Indices, starts: Indices) -> Floats:

@@ -1,25 +1,28 @@
 """The record of everything seen: bounded in size, and enough to fit or to update."""
 
-import json
 import math
-import os
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
 from stepdensity.data.counting import untied
 from stepdensity.data.counting.buckets import Buckets, is_binned
 from stepdensity.data.counting.histogram import Histogram
-from stepdensity.data.counting.values import as_column, floats, holds_plain_floats, name_of
+from stepdensity.data.counting.order import Order, runs
+from stepdensity.data.counting.values import (
+    as_column,
+    chains_of,
+    floats,
+    holds_plain_floats,
+    name_of,
+)
 from stepdensity.data.options import Options
 from stepdensity.errors import DataError
 from stepdensity.models.arrays import Floats
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 _BLOCK = 2**20
 _WEIGHTED_BLOCK = 2**18
@@ -43,6 +46,8 @@ class Tally:
         The root of the sum of the squared weights, where there are weights.
     first_outside : float or None
         The first value beyond the bounds, kept so that a refusal can count them all.
+    order : Order
+        What the order of the rows says about their dependence.
     """
 
     options: Options = field(default_factory=Options)
@@ -52,25 +57,39 @@ class Tally:
     missing: int = 0
     weight_norm: float | None = None
     first_outside: float | None = None
+    order: Order = field(default_factory=Order)
 
     @property
     def n(self) -> float:
         """The number of values, without the missing ones."""
-        return float(self.histogram.counts.sum() + self.buckets.counts.sum())
+        return float(self.histogram.counts.sum() + self.buckets.counts.sum() + self.order.repeats)
 
-    def extended(self, x: Any, *, frequencies: Any = None, weights: Any = None) -> Self:
-        """Return a tally that also holds `x`: values, or the pair that `np.histogram` returns."""
-        if self.n and (weights is None) != (self.weight_norm is None):
+    def extended(
+        self,
+        x: Any,
+        *,
+        frequencies: Any = None,
+        weights: Any = None,
+        cumulative: bool | None = None,
+    ) -> Self:
+        """Return a tally that also holds `x`: values, a pair of counts and edges, or a tally."""
+        unweighted = x.weight_norm is None if isinstance(x, Tally) else weights is None
+        if self.n and unweighted != (self.weight_norm is None):
             raise DataError(
                 "the earlier values had weights, so the new ones need weights on the same scale"
-                if weights is None
+                if unweighted
                 else "the earlier values had no weights, so the new ones cannot; "
                 "fit them all again with weights"
             )
+        if isinstance(x, Tally):
+            return self.merged(x)
         if is_binned(x):
             if frequencies is not None or weights is not None:
                 raise DataError("binned counts take neither frequencies nor weights")
-            return replace(self, buckets=self.buckets.merged(Buckets.checked(*x)))
+            buckets = Buckets.checked(*x, cumulative=cumulative)
+            return replace(self, buckets=self.buckets.merged(buckets))
+        if cumulative is not None:
+            raise DataError("cumulative describes binned counts; give the pair (counts, edges)")
         given = {"x": x, "frequencies": frequencies, "weights": weights}
         columns = {
             key: as_column(c, key) for key, c in given.items() if c is not None or key == "x"
@@ -78,11 +97,17 @@ class Tally:
         if any(hasattr(column, "__dask_graph__") for column in columns.values()):
             from stepdensity.data.counting.distributed import count_where_they_live
 
-            return self.merged(count_where_they_live(columns, self.options))
-        return self.with_columns(columns)
+            count = partial(Tally(self.options).with_columns, threads=1)  # Dask has its own
+            return self.merged(count_where_they_live(columns, count, Tally.merged))
+        return self.with_columns(columns, chains=chains_of(x) or 1)
 
-    def with_columns(self, columns: dict[str, Any]) -> Self:
-        """Count the columns "x", "frequencies" and "weights", a block at a time."""
+    def with_columns(
+        self, columns: dict[str, Any], *, chains: int = 1, threads: int = _MAX_THREADS
+    ) -> Self:
+        """Count the columns "x", "frequencies" and "weights", a block at a time.
+
+        The rows are `chains` series of one length, end to end.
+        """
         size = columns["x"].shape[0]
         for what, column in columns.items():
             if column.shape[0] != size:
@@ -90,12 +115,19 @@ class Tally:
                     f"{what} must have one entry for each of the {size:,} values; "
                     f"got {column.shape[0]:,}"
                 )
-        if len(columns) > 1 or self.options.period or not holds_plain_floats(columns["x"]):
-            return self._with_blocks(columns)
+        if self.options.dependent and "frequencies" in columns:
+            raise DataError(
+                "values with frequencies have no order; give each row, or not dependent"
+            )
         result = self
+        if size and "frequencies" not in columns:
+            result = replace(self, order=self.order.extended(columns["x"], chains, self.options))
+        plain = len(columns) == 1 and not (self.options.period or self.options.dependent)
+        if not (plain and holds_plain_floats(columns["x"])):
+            return result._with_blocks(columns, threads)
         for start in range(0, size, untied.MAX_VALUES):
             x = floats(columns["x"], "x", start, start + untied.MAX_VALUES)
-            result = result._with_untied(x) or result._with_blocks({"x": x})
+            result = result._with_untied(x) or result._with_blocks({"x": x}, threads)
         return result
 
     def merged(self, other: "Tally") -> Self:
@@ -108,35 +140,7 @@ class Tally:
             missing=self.missing + other.missing,
             weight_norm=math.hypot(*norms) if norms else None,
             first_outside=other.first_outside if self.first_outside is None else self.first_outside,
-        )
-
-    def to_dataset(self) -> "xr.Dataset":
-        """Return the tally in a form that netCDF holds."""
-        import xarray as xr
-
-        cells = self.histogram._asdict()
-        options = asdict(self.options).items()  # version 0.1.0 does not know `missing`
-        facts = {
-            "options": {key: value for key, value in options if value or key != "missing"},
-            "name": self.name,
-            "missing": self.missing,
-            "weight_norm": self.weight_norm,
-            "shift": cells.pop("shift"),
-        }
-        arrays = {key: ("cell", column) for key, column in cells.items()}
-        arrays |= {f"bucket_{key}": ("bucket", c) for key, c in self.buckets._asdict().items()}
-        return xr.Dataset(arrays, attrs={"facts": json.dumps(facts)})
-
-    @classmethod
-    def from_dataset(cls, dataset: "xr.Dataset") -> Self:
-        """Invert `to_dataset`."""
-        facts = json.loads(dataset.attrs["facts"])
-        cells = {key: dataset[key].values for key in Histogram._fields[:-1]}
-        return cls(
-            options=Options.checked(**facts.pop("options")),
-            histogram=Histogram(**cells, shift=facts.pop("shift")),
-            buckets=Buckets(*(dataset[f"bucket_{key}"].values for key in Buckets._fields)),
-            **facts,
+            order=self.order.merged(other.order),
         )
 
     def _with_untied(self, x: Floats) -> Self | None:
@@ -150,15 +154,19 @@ class Tally:
             return None
         return self.merged(Tally(histogram=cells, missing=x.size - int(cells.counts.sum())))
 
-    def _with_blocks(self, columns: dict[str, Any]) -> Self:
-        result, block = self, _BLOCK if len(columns) == 1 else _WEIGHTED_BLOCK
+    def _with_blocks(self, columns: dict[str, Any], threads: int) -> Self:
+        plain = len(columns) == 1 and not self.options.dependent
+        result, block = self, _BLOCK if plain else _WEIGHTED_BLOCK
 
         def count(start: int) -> Tally:
             parts = {key: floats(c, key, start, start + block) for key, c in columns.items()}
             parts["x"] = self.options.blanked(parts["x"])
-            return result._count(**parts) if len(parts) == 1 else result._count_weighted(**parts)
+            return result._count(**parts) if plain else result._count_weighted(**parts)
 
-        threads = min(_MAX_THREADS, os.cpu_count() or 1)
+        if threads > 1 and columns["x"].shape[0] > block:
+            from joblib import cpu_count  # slow to import; it heeds affinity and quotas
+
+            threads = min(threads, cpu_count())
         pending: deque[Future[Tally]] = deque()
         with ThreadPoolExecutor(threads) as pool:
             for start in range(0, columns["x"].shape[0], block):
@@ -195,8 +203,12 @@ class Tally:
         x, counts, each = self._wrapped(x[used]) + 0.0, counts[used], each[used]
         largest = each.max(initial=0)  # divided out, so that squares neither overflow nor vanish
         norm = float(largest * np.sqrt(counts @ (each / largest) ** 2))
+        cells = Histogram(x, x, counts, counts * each, x, counts, each)
+        if self.options.dependent:
+            cells = runs(cells)
         return Tally(
-            histogram=Histogram(x, x, counts, counts * each, x, counts),
+            histogram=cells,
+            order=Order(repeats=x.size - cells.counts.size),
             missing=missing,
             weight_norm=None if weights is None else norm,
             first_outside=self._first_outside(x),
@@ -237,13 +249,23 @@ def tally(
     **options
         The fields of `Options`.
     """
+    if options.get("dependent") is None:
+        options["dependent"] = chains_of(x) > 0
     empty = Tally(Options.checked(**options), name or name_of(x))
     return empty.extended(x, frequencies=frequencies, weights=weights)
 
 
-def tally_counts(counts: Any, edges: Any, *, name: str | None = None, **options: Any) -> Tally:
+def tally_counts(
+    counts: Any,
+    edges: Any,
+    *,
+    cumulative: bool | None = None,
+    name: str | None = None,
+    **options: Any,
+) -> Tally:
     """Record counts that are already binned, as `stepdensity.fit_counts` describes."""
-    return Tally(Options.checked(**options), name, buckets=Buckets.checked(counts, edges))
+    buckets = Buckets.checked(counts, edges, cumulative=cumulative)
+    return Tally(Options.checked(**options), name, buckets=buckets)
 
 
 def _check_amounts(amounts: Floats, what: str, *, whole: bool) -> None:

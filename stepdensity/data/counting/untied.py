@@ -28,7 +28,7 @@ def count_untied(x: Floats, breaks: Floats, shift: int) -> Histogram | None:
     if (shared | split).any() or not upper.all():  # −0.0 belongs with 0.0
         return None
     repeats = np.where(lower < upper, 1.0, counts)
-    return Histogram(lower, upper, counts, counts, lower, repeats, shift)
+    return Histogram(lower, upper, counts, counts, lower, repeats, np.ones(counts.size), shift)
 
 
 def _scatter(x: Floats, shift: int) -> tuple[Floats, Floats, Floats]:

@@ -29,6 +29,11 @@ def name_of(x: Any) -> str | None:
     return name if isinstance(name, str) and name else None
 
 
+def chains_of(x: Any) -> int:
+    """Return the number of chains if `x` is labelled as the draws of one variable, or else 0."""
+    return x.sizes["chain"] if set(getattr(x, "dims", ())) == {"chain", "draw"} else 0
+
+
 def as_column(x: Any, what: str) -> Any:
     """Return `x` as something that can be sliced by position, without copying an array."""
     if isinstance(x, str | bytes | Mapping | Set) or not (
@@ -38,6 +43,8 @@ def as_column(x: Any, what: str) -> Any:
             f"{what} must be a list, array or series of numbers; got the {type(x).__name__} "
             f"{x!r:.40}"
         )
+    if chains_of(x):
+        x = x.transpose("chain", "draw").values.ravel()
     if hasattr(x, "dims") and hasattr(x, "data"):  # xarray, perhaps over Dask
         x = x.data
     if not hasattr(x, "shape"):

@@ -1,57 +1,31 @@
-"""From a tally to observations: find the atoms, the rounding and the support, and say so."""
+"""From a tally to a recording: the grid, the atoms, and what the density is fitted to."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from stepdensity.data.counting.buckets import Buckets
+from stepdensity.data.counting.histogram import Histogram
 from stepdensity.data.counting.tally import Tally
 from stepdensity.data.options import Options
-from stepdensity.data.recording import notes, refusals
-from stepdensity.data.recording.atoms import find_atoms, is_discrete, stated_atoms
-from stepdensity.data.recording.codes import find_codes, looks_like_code
-from stepdensity.data.recording.heaping import find_heaps, share_heaps
-from stepdensity.data.recording.rounding import (
-    Grid,
-    find_grid,
-    join_near_ties,
-    spread_ties,
-    stated_grid,
-)
+from stepdensity.data.recording import circle, notes, refusals, ties
+from stepdensity.data.recording.atoms import Atoms, stated_atoms
+from stepdensity.data.recording.codes import find_codes
+from stepdensity.data.recording.record import Recording
+from stepdensity.data.recording.rounding import Grid, find_grid, join_near_ties, stated_grid
 from stepdensity.data.recording.support import infer_support
+from stepdensity.data.recording.unresolved import Unresolved
+from stepdensity.data.recording.weights import Selection, in_effective_units, with_local_scales
 from stepdensity.models import Observations
 from stepdensity.models.arrays import Floats
+
+type Support = tuple[float, float]
 
 _WHOLE_LINE = -np.inf, np.inf
 
 
-@dataclass(frozen=True)
-class Reading:
-    """What a tally means.
-
-    Attributes
-    ----------
-    observations : Observations or None
-        The continuous part; None where the data are all atoms.
-    atoms : dict
-        The count of each point mass. With weights, these and the observations' counts add up to
-        Kish's effective sample size.
-    n : int
-        The number of values used.
-    notes : tuple of str
-        What was found, and what was done about it.
-    name : str or None
-    """
-
-    observations: Observations | None
-    atoms: dict[float, float]
-    n: int
-    notes: tuple[str, ...]
-    name: str | None
-
-
-def interpret(tally: Tally, *, infer: bool = True) -> Reading:
-    """Read a tally.
+def interpret(tally: Tally, *, infer: bool = True) -> Recording:
+    """Work out how the values in a tally were recorded.
 
     Parameters
     ----------
@@ -62,165 +36,163 @@ def interpret(tally: Tally, *, infer: bool = True) -> Reading:
 
     Raises
     ------
-    ValueError
+    DataError
         If the data are too few, or contradict the options.
     """
     refusals.check_seen(tally)
-    reader = _Reader(tally, infer=infer)
-    observations = reader.read()
-    found = tuple(note for note in reader.notes if note)
-    return Reading(
-        observations, dict(sorted(reader.atoms.items())), round(tally.n), found, tally.name
+    options, cells, binned = tally.options, in_effective_units(tally), tally.buckets.counts.size
+    inflation, dependent = tally.order.inflation, options.dependent
+    effective = cells.weights.sum() * (inflation if dependent else 1)
+    on_order = notes.dependence(inflation, tally.n, allowed_for=dependent)
+    said = [
+        notes.missing(tally.missing),
+        notes.weighted(effective, tally.n) if tally.weight_norm else "",
+        on_order if dependent else "",
+    ]
+    if infer and cells.counts.size:
+        cells = join_near_ties(cells)
+        if not binned:
+            refusals.check_variety(cells)
+    atoms, cells = stated_atoms(cells, options.atoms or ())
+    if options.period and options.bounds:
+        cells = circle.join_ends(cells, options.bounds, options.breaks)
+    if binned:
+        recording = _of_buckets(tally.buckets, cells, atoms, options, infer=infer)
+    elif infer:
+        recording = _inferred(cells, atoms, options)
+    else:
+        recording = _as_stated(cells, atoms, options)
+    if infer and (observations := recording.observations):
+        refusals.check_range(observations.lower, observations.upper)
+    counts = dict(zip(recording.atoms.values, recording.atoms.weights, strict=True))
+    alone, total = recording.observations is None, recording.parts[0].sum()
+    said += [notes.atoms(counts, total, alone=alone), *recording.notes]
+    return replace(
+        recording,
+        n=round(tally.n),
+        start=options.bounds[0] if options.period and options.bounds else None,
+        notes=tuple(filter(None, said)),
+        cautions=(on_order,) if on_order and not dependent else (),
+        name=tally.name,
     )
 
 
-class _Reader:
-    """The steps of a reading. Each takes from `cells` what it explains, and leaves a note."""
+def _inferred(cells: Histogram, atoms: Atoms, options: Options) -> Recording:
+    period, codes = options.period, np.zeros(0)
+    if options.atoms is None and not period:  # first, so that the rest is read as without them
+        copies = find_codes(cells)
+        codes = cells.values[(copies > 0) & (cells.values != 0)]
+        atoms, cells = atoms.taking(cells, copies, cells.values)
+    grid = _stated_grid(cells, options) if options.resolution else _found_grid(cells, period)
+    if options.atoms is None:
+        # Rounding that the user has ruled out is still no reason for atoms.
+        atoms, cells = atoms.taking(cells, _atom_copies(cells, grid, period), cells.values)
+    grid = None if options.resolution == 0 else grid
+    if cells.counts.size == 1 and not grid:  # one value cannot show a density
+        atoms, cells = atoms.taking(cells, cells.counts, cells.values)
+    if not cells.counts.size:
+        return Recording(None, 0, atoms)
 
-    def __init__(self, tally: Tally, *, infer: bool) -> None:
-        self.options, self.buckets, self.cells = tally.options, tally.buckets, tally.histogram
-        self.infer = infer
-        self.atoms = dict.fromkeys(self.options.atoms or (), 0.0)
-        self.codes: list[float] = []
-        self.grid: Grid | None = None
-        self.heaps: list[Grid] = []
-        self.notes = [notes.missing(tally.missing)]
-        if tally.weight_norm:
-            weights = self.cells.weights / tally.weight_norm
-            self.cells = self.cells._replace(weights=weights * weights.sum())
-            self.notes.append(notes.weighted(self.cells.weights.sum(), tally.n))
-
-    def read(self) -> Observations | None:
-        options, binned = self.options, bool(self.buckets.counts.size)
-        if self.infer and self.cells.counts.size:
-            self.cells = join_near_ties(self.cells)
-            if not binned:
-                refusals.check_variety(self.cells)
-        total = self.cells.weights.sum() + self.buckets.counts.sum()
-        self._take_stated_atoms()
-        self._join_ends()
-        if self.infer and options.atoms is None and not (binned or options.period):
-            # First, so that the rest is read as it would be without them.
-            self.codes = [value for value in self._take(find_codes(self.cells)) if value]
-        self._find_rounding()
-        self._take_atoms()
-        alone = not (self.cells.counts.size or binned)
-        self.notes.append(notes.atoms(self.atoms, total, alone=alone))
-        self.notes.append(notes.codes([c for c in self.codes if not alone or looks_like_code(c)]))
-        if alone:
-            return None
-        support = options.bounds or self._find_support()
-        if self.infer and options.period is None and not binned:
-            self.notes.append(notes.outliers(self.cells))
-        parts = self._rounding_cells()
-        parts.append(self.buckets)
-        together = Buckets(*(np.concatenate(column) for column in zip(*parts, strict=True)))
-        lower, upper, counts = _within(together, support, options)
-        if self.infer:
-            refusals.check_range(lower, upper)
-        step = self.grid.step if self.grid and not self.heaps and not binned else 0.0
-        return Observations(lower, upper, counts, support, step, options.period is not None)
-
-    def _take_stated_atoms(self) -> None:
-        if self.options.atoms and self.cells.counts.size:
-            taken, index = stated_atoms(self.cells, self.options.atoms)
-            self.cells, weights = self.cells.without(taken)
-            totals = np.bincount(index, weights, minlength=len(self.atoms))
-            self.atoms = dict(zip(self.options.atoms, totals.tolist(), strict=True))
-
-    def _join_ends(self) -> None:
-        """On a circle, count the end as the start."""
-        if self.options.period and self.options.bounds and self.cells.counts.size:
-            low, high = self.options.bounds
-            at_end = self.cells.lower >= high - 1e-12 * self.options.period
-            end = self.cells.select(at_end)
-            start = np.full(end.counts.size, low)
-            moved = end._replace(lower=start, upper=start, values=start)
-            self.cells = self.cells.select(~at_end).merged(moved, self.options.breaks)
-
-    def _find_rounding(self) -> None:
-        resolution = self.options.resolution
-        if not self.cells.counts.size:
-            return
-        if resolution:
-            self.grid = stated_grid(self.cells, resolution)
-        elif self.infer:
-            self.grid = find_grid(self.cells)
-        if self.infer:
-            self.heaps = find_heaps(self.cells, self.grid)
-
-    def _take_atoms(self) -> None:
-        options, cells = self.options, self.cells
-        if self.infer and cells.counts.size and not self.buckets.counts.size:
-            taken = np.zeros(cells.counts.size)
-            if options.atoms is None:
-                discrete = not options.resolution and is_discrete(cells, self.grid)
-                spikes = find_atoms(
-                    cells, self.grid, self.heaps, options.period, bounded=bool(options.bounds)
-                )
-                taken = cells.repeats if discrete else spikes
-            if np.count_nonzero(cells.counts - taken) == 1:  # one value cannot show a density
-                taken = cells.counts
-            self._take(taken)
-        # Rounding that the user has ruled out was looked for only so as not to be taken for atoms.
-        if options.resolution is not None:
-            self.heaps = []
-            self.grid = self.grid if options.resolution else None
-
-    def _take(self, taken: Floats) -> list[float]:
-        """Move copies of each cell's commonest value to atoms, and return those values."""
-        values = self.cells.values[taken > 0].tolist()
-        self.cells, weights = self.cells.without(taken)
-        self.atoms.update(zip(values, weights[taken > 0].tolist(), strict=True))
-        return values
-
-    def _find_support(self) -> tuple[float, float]:
-        cells, buckets = self.cells, self.buckets
-        if buckets.counts.size:
-            low, high = float(buckets.lower.min()), float(buckets.upper.max())
-            if cells.counts.size:  # later values may show that the outer edges were no bounds
-                least = cells.lower[0]
-                low = low if least >= low else 0.0 if least >= 0 else -np.inf
-                high = high if cells.upper[-1] <= high else np.inf
-            return low, high
-        if not self.infer:
-            return _WHOLE_LINE
-        seen = [value for value, count in self.atoms.items() if count and value not in self.codes]
-        support = infer_support(cells, seen, self.grid)
-        self.notes.append(notes.support(*support))
-        return support
-
-    def _rounding_cells(self) -> list[Buckets]:
-        """Return the range of true values that each recorded one stands for."""
-        cells, grid, parts = self.cells, self.grid, []
-        inferred = self.infer and self.options.resolution is None
-        if not cells.counts.size:
-            return []
-        if self.heaps:
-            levels = share_heaps(cells, grid, self.heaps)
-            self.notes.append(notes.heaping(levels, grid, cells.counts.sum()))
-            for level in levels:
-                some = level.counts > 0
-                x, weights = cells.values[some], level.counts * cells.weights / cells.counts
-                parts.append(Buckets(*level.grid.cells(x, x), weights[some]))
-            heaped = np.sum([level.counts for level in levels], axis=0)
-            cells, _ = cells.without(np.minimum(heaped, cells.repeats))
-        elif inferred and (spread := spread_ties(cells, grid.step if grid else 0.0)):
-            self.grid = None
-            self.notes.append(notes.TIES)
-            return [Buckets(*spread, cells.weights)]
-        elif grid:
-            self.notes.append(notes.rounding(grid, cells, inferred=inferred))
-        ends = grid.cells(cells.lower, cells.upper) if grid else (cells.lower, cells.upper)
-        exact = Buckets(*ends, cells.weights)
-        return [*parts, Buckets.empty().merged(exact) if grid else exact]
+    said = [notes.codes(codes.tolist()), "" if period else notes.outliers(cells)]
+    support = options.bounds
+    if period:
+        start = circle.far_side(cells, period, grid)
+        support = start, start + period
+    elif support is None:
+        seen = np.setdiff1d(atoms.values[atoms.weights > 0], codes).tolist()
+        support = infer_support(cells, seen, grid)
+        said.insert(1, notes.support(*support))
+    sample = with_local_scales(cells)
+    cells = circle.turned(sample, support[0], period) if period else sample
+    heaps = ties.find_heaps(cells, grid)
+    said += [notes.rounding(grid, cells, inferred=not options.resolution) if grid else ""]
+    said += [notes.ties(heaps, grid)]
+    smoothed = bool(heaps.counts.size) and options.resolution is None
+    observations = _evidence(cells, grid, support, options, spread=smoothed)
+    return Recording(observations, 0, atoms, sample, grid, Unresolved.of(sample), notes=tuple(said))
 
 
-def _within(cells: Buckets, support: tuple[float, float], options: Options) -> Buckets:
+def _evidence(
+    cells: Histogram, grid: Grid | None, support: Support, options: Options, *, spread: bool
+) -> Observations:
+    """Return what recorded values say about the density, as counts that may be taken as Poisson."""
+    selection = Selection.of(cells)
+    cells = cells._replace(weights=cells.weights / cells.scales)
+    counted, in_steps = ties.spread_heaps(cells, grid) if spread else (_rounded(cells, grid), True)
+    batch = 1.0 if options.resolution else ties.overdispersion(counted, cells, spread=spread)
+    step = grid.step if grid and in_steps else 0.0
+    found = _observations([counted._replace(counts=counted.counts / batch)], support, step, options)
+    if selection is None:
+        return found
+    return replace(found, rows=(replace(selection, count=float(found.counts.sum())),))
+
+
+def _as_stated(cells: Histogram, atoms: Atoms, options: Options) -> Recording:
+    if not cells.counts.size:
+        return Recording(None, 0, atoms)
+    grid = _stated_grid(cells, options)
+    support, step = options.bounds or _WHOLE_LINE, grid.step if grid else 0.0
+    observations = _observations([_rounded(cells, grid)], support, step, options)
+    said = notes.rounding(grid, cells, inferred=False) if grid else ""
+    return Recording(observations, 0, atoms, grid=grid, notes=(said,))
+
+
+def _of_buckets(
+    buckets: Buckets, cells: Histogram, atoms: Atoms, options: Options, *, infer: bool
+) -> Recording:
+    low, high = float(buckets.lower.min()), float(buckets.upper.max())
+    if cells.counts.size:  # later values may show that the outer edges were no bounds
+        least = cells.lower[0]
+        low = low if least >= low else 0.0 if least >= 0 else -np.inf
+        high = high if cells.upper[-1] <= high else np.inf
+    support = options.bounds or (low, high)
+    observations = _observations(
+        [_rounded(cells, _stated_grid(cells, options)), buckets], support, 0.0, options
+    )
+    lower, upper, counts = observations.lower, observations.upper, observations.counts
+    lower, upper, counts = lower[counts > 0], upper[counts > 0], counts[counts > 0]
+    if infer and (lower[1:] >= upper[:-1]).all():
+        none, ones = np.zeros(counts.size), np.ones(counts.size)
+        sample = Histogram(lower, upper, counts, counts, lower, none, ones)
+        return Recording(observations, 0, atoms, sample, unresolved=Unresolved.of(sample))
+    return Recording(observations, 0, atoms, unresolved=Unresolved.open_ends(lower, upper))
+
+
+def _atom_copies(cells: Histogram, grid: Grid | None, period: float | None) -> Floats:
+    if period is None:
+        return ties.find_atoms(cells, grid, periodic=False)
+    start = circle.far_side(cells, period, grid)
+    copies = ties.find_atoms(circle.turned(cells, start, period), grid, periodic=True)
+    return np.roll(copies, cells.values.searchsorted(start))
+
+
+def _stated_grid(cells: Histogram, options: Options) -> Grid | None:
+    step = options.resolution
+    return stated_grid(cells, step) if step and cells.counts.size else None
+
+
+def _found_grid(cells: Histogram, period: float | None) -> Grid | None:
+    grid = find_grid(cells)
+    if grid and period and not grid.holds(np.array([grid.origin + period]))[0]:
+        return None  # it would not meet itself
+    return grid
+
+
+def _rounded(cells: Histogram, grid: Grid | None) -> Buckets:
+    """Return the range of true values that each recorded one stands for."""
+    if grid is None:
+        return Buckets(cells.lower, cells.upper, cells.weights)
+    return Buckets.empty().merged(Buckets(*grid.cells(cells.lower, cells.upper), cells.weights))
+
+
+def _observations(
+    parts: list[Buckets], support: Support, step: float, options: Options
+) -> Observations:
     """Cut cells to the support. On a circle, what is cut from one end goes to the other."""
-    (low, high), (lower, upper, counts) = support, cells
+    lower, upper, counts = map(np.concatenate, zip(*parts, strict=True))
+    low, high = support
     if options.period:
-        wide = np.flatnonzero((lower < low) | (upper > high))
+        wide = np.flatnonzero(((lower < low) | (upper > high)) & (lower < upper))
         turns = np.array([[-options.period], [0], [options.period]])
         start = (lower[wide] + turns).clip(low, high)
         stop = (upper[wide] + turns).clip(low, high)
@@ -232,4 +204,5 @@ def _within(cells: Buckets, support: tuple[float, float], options: Options) -> B
     lower, upper = lower.clip(low, high), upper.clip(low, high)
     order = np.lexsort((upper, lower))
     order = order[(counts[order] > 0) | (lower[order] < upper[order])]
-    return Buckets(lower[order], upper[order], counts[order])
+    periodic = options.period is not None
+    return Observations(lower[order], upper[order], counts[order], support, step, periodic)

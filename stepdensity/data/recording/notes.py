@@ -4,16 +4,13 @@ import numpy as np
 
 from stepdensity.data.counting.histogram import Histogram
 from stepdensity.data.recording.codes import looks_like_code
-from stepdensity.data.recording.heaping import Level
 from stepdensity.data.recording.rounding import Grid
-
-TIES = (
-    "Most values are tied, but not on a regular grid. Each is treated as rounded, standing for the "
-    "range halfway to its neighbours. Set resolution to 0 to take them as exact."
-)
 
 _MAX_LISTED = 6
 _OUTLIER_GAP = 20
+_ROUND_SHARE = 0.7
+_NOTABLE_INFLATION = 1.5
+_NOTABLE_TIES = 0.05
 
 
 def number(x: float) -> str:
@@ -35,7 +32,7 @@ def weighted(effective: float, n: float) -> str:
     """Give the effective sample size."""
     return (
         f"With their weights, the {n:,.0f} values have an effective sample size of "
-        f"{effective:,.0f}, which sets the width of the bands."
+        f"{effective:,.0f}. The bands are wider where the weights are larger."
     )
 
 
@@ -83,11 +80,11 @@ def rounding(grid: Grid, cells: Histogram, *, inferred: bool) -> str:
     step = number(grid.step)
     strays = cells.counts[~grid.holds(cells.values)].sum()
     sentences = []
-    if inferred:
+    if inferred and (cells.repeats - 1).sum() >= max(2, _NOTABLE_TIES * cells.counts.sum()):
         kind = "integers" if grid[:2] == (0, 1) else "rounded"
         sentences.append(
-            f"The values are {kind}, with a step of {step}; each stands for the range that "
-            "rounds to it."
+            f"The values are {kind}, with a step of {step}. Probabilities and quantiles are of "
+            "such values; the density is of what lies underneath."
         )
     if strays:
         were = count_of(strays, "value was", "values were")
@@ -95,18 +92,36 @@ def rounding(grid: Grid, cells: Histogram, *, inferred: bool) -> str:
     return " ".join(sentences)
 
 
-def heaping(levels: list[Level], base: Grid | None, n: float) -> str:
-    """Give the steps to which a fair share of the heaped values were rounded."""
-    shares = {level.grid.step: level.counts.sum() / n for level in levels}
-    heaped = sum(shares.values())
-    parts = [
-        f"{share:.0%} to {number(step)}" for step, share in shares.items() if share >= heaped / 20
+def ties(heaps: Histogram, grid: Grid | None) -> str:
+    """Describe values that are repeated more than rounding explains."""
+    if not heaps.values.size:
+        return ""
+    finest = grid.step if grid else np.ptp(heaps.values) / 1e4
+    powers = 10 ** np.floor(np.log10(finest or 1) + np.arange(5))
+    steps = [
+        step
+        for step in np.outer(powers, [1, 5]).ravel()
+        if step > 1.5 * finest
+        and heaps.repeats @ Grid(0.0, step).holds(heaps.values) > _ROUND_SHARE * heaps.repeats.sum()
     ]
-    finest = number(base.step) if base else "0"
+    found = "Many values are tied, beyond what rounding to one step explains"
+    if steps and heaps.values.size > 3:
+        found = f"The values are heaped at multiples of {number(steps[-1])}"
+    return f"{found}. The probabilities and quantiles keep the ties; the density smooths over them."
+
+
+def dependence(inflation: float, n: float, *, allowed_for: bool) -> str:
+    """Say what the order of the rows shows."""
+    worth = f"the {n:,.0f} values are worth about {n / inflation:,.0f} independent ones"
+    if allowed_for:
+        return f"As a dependent series, {worth}, which sets the width of the bands."
+    if inflation < _NOTABLE_INFLATION:
+        return ""
     return (
-        f"The values are heaped at round numbers: about {_listed(parts)}. Each stands for the "
-        f"range that rounds to it. Set resolution to {finest} to see the heaps."
-    ).replace("% to", "% were rounded to", 1)
+        f"neighbouring rows are alike. If they are a series or a chain, {worth}, and the intervals "
+        "are too narrow: give --dependent, or dependent=True in Python. If the rows were only "
+        "sorted or grouped, the intervals are right"
+    )
 
 
 def outliers(cells: Histogram) -> str:

@@ -1,17 +1,16 @@
 """Ties, and the step to which values were rounded."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from stepdensity.data.counting.histogram import Histogram
 from stepdensity.models.arrays import Floats
 
-_MIN_TIED_SHARE = 0.05  # with fewer ties than this, rounding is too fine to matter
 _MAX_STRAY_SHARE = 0.01
-_MANY_TIES = 5
-_NEIGHBOURHOOD = 9
+_CHANCE = 0.02
+_DIGITS = 6  # a grid finer than this, beside the gaps between values, changes no answer
 _FEW_LEVELS = 12
 _MAX_VARIANTS = 64
 
@@ -26,6 +25,13 @@ class Grid(NamedTuple):
     def nearest(self, x: Floats) -> Floats:
         """Return the k of the nearest point."""
         return np.floor((x - self.origin) / self.step + 0.5)
+
+    def point(self, k: Floats) -> Floats:
+        """Return the points, as they would be typed: 0.3, and not 3 × 0.1."""
+        per_unit = np.round(1 / self.step)
+        if per_unit > 1 and abs(per_unit * self.step - 1) < 1e-15:
+            return self.origin + k / per_unit
+        return self.origin + k * self.step
 
     def holds(self, x: Floats) -> np.ndarray:
         """Say which of `x` are points of the grid."""
@@ -87,29 +93,18 @@ def join_near_ties(cells: Histogram) -> Histogram:
 
 
 def find_grid(cells: Histogram) -> Grid | None:
-    """Return the coarsest grid that holds nearly every value, if it has left many of them tied."""
+    """Return the coarsest grid that holds nearly every value, and not by chance."""
     if cells.counts.size < 2:
         return None
     padded = np.pad(cells.counts, 1)
     counts = np.minimum(cells.counts, np.maximum(padded[:-2], padded[2:]) + 1)  # without atoms
-    gaps = cells.lower[1:] - cells.upper[:-1]
-    common = np.minimum(counts[1:], counts[:-1])
-    levels = [0.5, 0.25, 0.1, 0.02, 0]
-    typical = np.unique(np.quantile(gaps, levels, weights=common, method="inverted_cdf"))[::-1]
-    for gap in typical:
-        at = int(np.argmax(common * (np.abs(gaps - gap) < 0.01 * gap)))
-        noise = 2 * precision(cells.lower) * max(abs(cells.upper[at]), abs(cells.lower[at + 1]))
-        if gap < max(50 * noise, typical[0] / 2**12):
-            break
-        grid = _refined(Grid(float(cells.upper[at]), float(gap), noise), cells.lower)
-        on_grid = grid.holds(cells.lower) & grid.holds(cells.upper)
-        strays = np.sort(counts[~on_grid])
-        strays = strays[:-1] if counts.size > _FEW_LEVELS else strays  # one may be an atom
-        if strays.sum() <= _MAX_STRAY_SHARE * counts.sum():
-            points = 1 + grid.nearest(cells.upper) - grid.nearest(cells.lower)
-            ties = (counts - points).clip(0).sum()
-            return through_zero(grid) if ties >= max(2, _MIN_TIED_SHARE * counts.sum()) else None
-    return None
+    decimal = next((grid for grid in _decimal_grids(cells) if _fits(grid, cells, counts)), None)
+    for grid in _grids_of_gaps(cells, counts):
+        # Any two values lie on a grid. Each further one does so with a chance of this ratio.
+        ratio = (decimal.step if decimal else grid.noise) / grid.step
+        if ratio < 1 and ratio ** (counts.size - 2) < _CHANCE and _fits(grid, cells, counts):
+            return through_zero(grid)
+    return decimal
 
 
 def stated_grid(cells: Histogram, step: float) -> Grid:
@@ -124,31 +119,35 @@ def through_zero(grid: Grid) -> Grid:
     return grid._replace(origin=0.0) if grid.holds(np.zeros(1))[0] else grid
 
 
-def spread_ties(cells: Histogram, step: float) -> tuple[Floats, Floats] | None:
-    """Return cells that reach halfway to their neighbours, if most values are in lone ties.
+def _fits(grid: Grid, cells: Histogram, counts: Floats) -> bool:
+    strays = np.sort(counts[~(grid.holds(cells.lower) & grid.holds(cells.upper))])
+    strays = strays[:-1] if counts.size > _FEW_LEVELS else strays  # one may be an atom
+    return bool(strays.sum() <= _MAX_STRAY_SHARE * counts.sum())
 
-    Such ties come from rounding in other units, or before a transformation. Taken as exact, each
-    would be a spike.
-    """
+
+def _decimal_grids(cells: Histogram) -> Iterator[Grid]:
+    """Yield the powers of ten, from the size of a typical gap down to that of rounding error."""
+    size = float(np.abs(cells.values).max())
+    noise = 2 * precision(cells.lower) * size
+    gap = np.quantile(np.diff(cells.values), 0.5, method="lower")
+    coarsest = int(np.floor(np.log10(gap) + 1e-3))
+    for power in range(coarsest, coarsest - _DIGITS, -1):
+        if (step := float(f"1e{power}")) > 50 * noise:
+            yield Grid(0.0, step, noise)
+
+
+def _grids_of_gaps(cells: Histogram, counts: Floats) -> Iterator[Grid]:
+    """Yield grids whose step is a gap between well-filled neighbours, widest first."""
     gaps = cells.lower[1:] - cells.upper[:-1]
-    if not gaps.size:
-        return None
-    left, right = np.append(gaps[0], gaps), np.append(gaps, gaps[-1])
-    nearest = np.minimum(left, right)
-    lone = (cells.repeats >= _MANY_TIES) & (cells.lower == cells.upper) & (nearest > 1.5 * step)
-    if cells.counts[lone].sum() < cells.counts.sum() / 2:
-        return None
-    # A gap counts as often as its rarer end occurs, so those between outliers hardly do.
-    common = np.pad(np.minimum(cells.counts[1:], cells.counts[:-1]), 1, mode="edge")
-    wider, weights = (
-        sliding_window_view(np.pad(column, _NEIGHBOURHOOD // 2, mode="reflect"), _NEIGHBOURHOOD)
-        for column in (np.maximum(left, right), np.where(left > right, common[:-1], common[1:]))
-    )
-    usual = np.quantile(wider, 0.5, axis=1, weights=weights, method="inverted_cdf")
-    # Not across a real gap in the data, and not so narrow that two close values make a spike.
-    widest = np.where(cells.repeats >= _MANY_TIES, 10 * usual, 2 * usual)
-    below, above = (np.where(gap > widest, usual, gap.clip(usual / 2)) / 2 for gap in (left, right))
-    return cells.lower - below, cells.upper + above
+    common = np.minimum(counts[1:], counts[:-1])
+    levels = [0.5, 0.25, 0.1, 0.02, 0]
+    typical = np.unique(np.quantile(gaps, levels, weights=common, method="inverted_cdf"))[::-1]
+    for gap in typical:
+        at = int(np.argmax(common * (np.abs(gaps - gap) < 0.01 * gap)))
+        noise = 2 * precision(cells.lower) * max(abs(cells.upper[at]), abs(cells.lower[at + 1]))
+        if gap < max(50 * noise, typical[0] / 2**12):
+            return
+        yield _refined(Grid(float(cells.upper[at]), float(gap), noise), cells.lower)
 
 
 def _refined(grid: Grid, x: Floats) -> Grid:

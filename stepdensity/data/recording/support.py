@@ -17,6 +17,7 @@ def infer_support(cells: Histogram, atoms: list[float], grid: Grid | None) -> tu
         cells.weights[::-1],
         -cells.values[::-1],
         cells.repeats[::-1],
+        cells.scales[::-1],
     )
     mirrored_grid = grid and grid._replace(origin=-grid.origin)
     low = _lower_bound(cells, atoms, grid)

@@ -1,40 +1,46 @@
-"""The estimated distribution, and the posterior's draws around it.
+"""The recorded distribution, and the posterior's draws around its estimate.
 
-Cut the line into pieces: the bins, split at the atoms, and the atoms themselves. A draw is the
-estimate with each piece's probability changed to the drawn one. So its distribution function is
-G(F(x)), where F is the estimate's and G is piecewise linear, and every answer agrees with every
-other by construction.
+Cut the line into pieces: the bins, and the larger jumps. A draw is the estimate with each piece's
+probability changed to the drawn one. So its distribution function is H(Ḡ(x)), where Ḡ is the
+estimate's and H is piecewise linear, and every answer agrees with every other by construction.
 """
 
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from stepdensity.inference.bands import BandKind, check_band, credible_band
-from stepdensity.models.arrays import Floats, midpoints
+from stepdensity.data.counting.histogram import Histogram
+from stepdensity.data.recording.rounding import Grid
+from stepdensity.data.recording.unresolved import Unresolved
+from stepdensity.inference.bands import BandKind, check_band
+from stepdensity.models.arrays import Floats
+from stepdensity.results.answers.blend import Blend
+from stepdensity.results.answers.density import Density, at_positions, band_around
 from stepdensity.results.answers.estimate import Estimate
-from stepdensity.smoothing import smooth_estimate
+from stepdensity.results.answers.lattice import Exact, Lattice
+from stepdensity.results.answers.predictive import Predictive
 
 type Curve = Literal["pdf", "cdf"]
+type Bracket = tuple[Floats, Floats]
+
+_TIED_SHARE = 0.1
+_OWN_PIECES = 200  # for the largest jumps, and as many again to share out the rest
 
 
-class Distribution:
-    """A smooth density with atoms, and its posterior draws. Methods take arrays of floats.
+class Distribution(Density):
+    """A density with atoms, as it is recorded.
 
     Parameters
     ----------
-    edges : shape (k + 1,)
-        Empty where there are only atoms.
-    heights : shape (draws, k)
-        Each draw integrates to one.
-    atoms : shape (atoms,)
-        Increasing.
-    atom_masses : shape (atoms,)
-    atom_draws : shape (draws, atoms)
-    periodic : bool
-    known : (float, float)
-        Beyond these ends lie open buckets, where the data say how much mass there is but not where.
+    edges, heights, atoms, atom_masses, atom_draws, periodic
+        As for `Density`.
+    grid : Grid, optional
+        To which all but the atoms are rounded.
+    sample : Histogram, optional
+        The values that are not atoms. With it, they come from a Dirichlet process around the draws.
+    unresolved : Unresolved, optional
+        Where answers are only bracketed.
     """
 
     def __init__(
@@ -46,204 +52,196 @@ class Distribution:
         atom_draws: Floats,
         *,
         periodic: bool = False,
-        known: tuple[float, float] = (-np.inf, np.inf),
+        grid: Grid | None = None,
+        sample: Histogram | None = None,
+        unresolved: Unresolved | None = None,
     ) -> None:
-        self.edges, self.periodic, self.known = edges, periodic, known
-        self.atoms, self.atom_masses, self.atom_draws = atoms, atom_masses, atom_draws
-        self.continuous = edges.size > 0
-        self.share = float(1 - atom_masses.sum()) if self.continuous else 0.0
-        self._heights = heights
-        self._atoms_below = np.append(0, atom_masses.cumsum())
-        self._limits: dict[tuple[str, float, str], Floats] = {}
+        super().__init__(edges, heights, atoms, atom_masses, atom_draws, periodic=periodic)
+        self.grid, self.sample = grid, sample
+        self.unresolved = Unresolved.nowhere() if unresolved is None else unresolved
+        self.known = self.unresolved.known
+        seen = atoms if sample is None else np.union1d(atoms, sample.values)
+        self.lattice = Lattice(grid, seen, edges[[0, -1]]) if grid else Exact()
 
     @cached_property
-    def mean_heights(self) -> Floats:
-        """The step estimate, which integrates to `share`."""
-        return self.share * self._heights.mean(axis=0)
+    def blend(self) -> Blend:
+        """How the estimate weighs the density against the sample."""
+        if self.sample is None:
+            return Blend.smooth()
+        return Blend.of(self.smooth, self.lattice, self.sample)
 
     @cached_property
-    def height_draws(self) -> Floats:
-        """Draws of the heights, each scaled to what its atoms leave."""
-        if not self.atoms.size:
-            return self._heights
-        return self._heights * (1 - self.atom_draws.sum(axis=1, keepdims=True)).clip(0)
-
-    @cached_property
-    def ratios(self) -> Floats:
-        """Each draw's heights over the mean heights."""
-        mean = self.mean_heights
-        return np.divide(self.height_draws, mean, out=np.ones_like(self._heights), where=mean > 0)
-
-    @cached_property
-    def _smooth(self) -> Any:
-        return smooth_estimate(self.edges, self._heights.mean(axis=0), periodic=self.periodic)
-
-    def pdf(self, x: Floats) -> Floats:
-        """Return the density of the continuous part."""
-        return self._continuous_part("pdf", self.wrap(x)[1] if self.periodic else x)
-
-    def wrap(self, x: Floats) -> tuple[Floats, Floats]:
-        """Split `x` into whole periods and a point of the first; the period's end stays put."""
-        start, end = self.edges[[0, -1]]
-        outside = np.isfinite(x) & ((x < start) | (x > end))
-        turns = np.where(outside, np.floor((x - start) / (end - start)), 0)
-        return turns, np.where(outside, (x - turns * (end - start)).clip(start, end), x)
-
-    def cdf(self, x: Floats) -> Floats:
-        """Return P(X ≤ x)."""
-        mass = self._continuous_part("cdf", x)
-        if self.atoms.size:
-            mass = mass + self._atoms_below[np.searchsorted(self.atoms, x, side="right")]
-            mass = np.where(x >= self.ends[1], 1.0, np.minimum(mass, 1))
-        return mass
-
-    def sf(self, x: Floats) -> Floats:
-        """Return P(X > x)."""
-        mass = self._continuous_part("sf", x)
-        if self.atoms.size:
-            passed = self._atoms_below[np.searchsorted(self.atoms, x, side="right")]
-            mass = np.minimum(mass + (self._atoms_below[-1] - passed), 1)
-        return mass
-
-    def ppf(self, q: Floats) -> Floats:
-        """Return the least x with P(X ≤ x) ≥ q."""
-        if not self.atoms.size:
-            return np.asarray(self._smooth.ppf(q))
-        tops = self.cdf(self.atoms)
-        passed = np.searchsorted(tops, q - 1e-15)
-        x = np.append(self.atoms, self.ends[1])[passed]
-        if self.continuous:
-            inside = self._smooth.ppf(((q - self._atoms_below[passed]) / self.share).clip(0, 1))
-            floor = np.append(-np.inf, self.atoms)[passed]
-            at_atom = q - 1e-15 > np.append(tops - self.atom_masses, np.inf)[passed]
-            x = np.where(at_atom, x, np.clip(inside, floor, x))
-        return np.where((q >= 0) & (q <= 1), x, np.nan)
+    def predictive(self) -> Predictive:
+        """The estimate."""
+        return Predictive(self, self.lattice, self.blend)
 
     @property
-    def levels(self) -> Floats:
-        """The estimate's probability up to the end of each piece, where a cdf's `limits` are."""
-        return self._cumulative[0]
+    def discrete(self) -> bool:
+        """Whether values other than the atoms have mass."""
+        return bool(self.grid or self.blend.jumps.size)
 
-    @cached_property
+    @property
+    def tied(self) -> bool:
+        """Whether so many values are tied that their probabilities say more than the density."""
+        if self.sample is None:
+            return False
+        return bool((self.sample.repeats - 1).sum() > _TIED_SHARE * self.sample.counts.sum())
+
+    @property
     def ends(self) -> tuple[float, float]:
         """The least and greatest possible values."""
-        points = np.concatenate([self.edges, self.atoms])
-        return float(points.min()), float(points.max())
+        return self.predictive.ends
 
-    def atom_estimates(self, prob: float) -> dict[float, Estimate]:
-        """Return the probability of each atom."""
-        columns = zip(self.atoms.tolist(), self.atom_masses, self.atom_draws.T, strict=True)
-        return {value: Estimate.from_draws(mass, draws, prob) for value, mass, draws in columns}
+    def cdf(self, x: Floats) -> Floats:
+        """Return the estimate's P(X ≤ x)."""
+        return self.predictive.cdf(x)
 
-    def pdf_draws(self, x: Floats) -> Floats:
-        """Return each draw's density at the points `x`, with shape (draws, points)."""
-        if not self.continuous:
-            return np.zeros((len(self.atom_draws), x.size))
-        return self.pdf(x) * self._between_centres(self.ratios, x)
+    def ppf(self, q: Floats) -> Floats:
+        """Return the estimate's quantiles."""
+        return self.predictive.ppf(q)
+
+    @cached_property
+    def cuts(self) -> Floats:
+        """Each piece runs from above one cut up to the next. The first is −∞ and the last ∞."""
+        jumps = self.atoms
+        cuts = [self.edges[1:-1], *(ends[:_OWN_PIECES] for ends in self.unresolved[:2])]
+        if self.blend.weight < 1:
+            jumps = np.append(jumps, self.blend.values[np.argsort(-self.blend.jumps)[:_OWN_PIECES]])
+            assert self.sample is not None
+            # Evenly spaced in the root of the mass beyond, as the sampling error is.
+            ranks = self.sample.counts.cumsum()
+            wanted = ranks[-1] * np.sin(np.linspace(0, np.pi / 2, _OWN_PIECES)) ** 2
+            cuts += [self.sample.upper[ranks.searchsorted(wanted).clip(max=ranks.size - 1)]]
+            cuts += [np.nextafter(self.sample.lower[:1], -np.inf)]
+        inner = np.unique(np.concatenate([*cuts, jumps, np.nextafter(jumps, -np.inf)]))
+        if self.grid:  # drop a cut that has no value between it and the last
+            true = self.lattice.boundary(inner)
+            own = np.isin(
+                inner, [self.predictive.values, np.nextafter(self.predictive.values, -np.inf)]
+            )
+            inner = inner[(true > np.append(-np.inf, true[:-1])) | own]
+        return np.r_[-np.inf, inner[np.isfinite(inner)], np.inf]
+
+    @cached_property
+    def levels(self) -> Floats:
+        """The estimate's probability up to each cut."""
+        return np.maximum.accumulate(self.cdf(self.cuts))
+
+    @cached_property
+    def mass_draws(self) -> Floats:
+        """Each draw's probability of each piece, with shape (draws, pieces)."""
+        masses = np.zeros((len(self.atom_draws), self.cuts.size - 1))
+        if self.continuous:
+            masses = self._without_atoms() * (1 - self.atom_draws.sum(axis=1, keepdims=True)).clip(
+                0
+            )
+        masses[:, self.cuts.searchsorted(self.atoms) - 1] += self.atom_draws
+        return masses
+
+    def mass_estimates(self, x: Floats, prob: float) -> dict[float, Estimate]:
+        """Return the probability of recording each of `x`."""
+        columns = zip(x.tolist(), self.predictive.pmf(x), self.pmf_draws(x).T, strict=True)
+        return {value: Estimate.from_draws(mass, column, prob) for value, mass, column in columns}
+
+    def pmf_draws(self, x: Floats) -> Floats:
+        """Return each draw's P(X = x), with shape (draws, *x.shape)."""
+        return self.cdf_draws(x) - self.cdf_draws(np.nextafter(x, -np.inf))
 
     def cdf_draws(self, x: Floats) -> Floats:
         """Return each draw's P(X ≤ x), with shape (draws, *x.shape)."""
-        levels, drawn = self._cumulative
-        return _at_positions(drawn, np.interp(self.cdf(x), levels, np.arange(levels.size)))
+        return self._at_levels(self.cdf(x))
 
     def ppf_draws(self, q: Floats) -> Floats:
         """Return each draw's quantiles, with shape (draws, *q.shape)."""
-        levels, drawn = self._cumulative
-        inverted = np.array([np.interp(q, row, levels) for row in drawn])
-        return self.ppf(inverted)
+        return self.ppf(self._levels_of(q))
+
+    def cdf_bracket(self, x: Floats) -> Bracket:
+        """Return the least and greatest that each draw's P(X ≤ x) may be."""
+        least, most = self._level_bracket(x)
+        draws = self._at_levels(least)
+        return draws, draws if most is least else self._at_levels(most)
+
+    def quantile_bracket(self, q: Floats) -> Bracket:
+        """Return the least and greatest that each draw's quantiles may be."""
+        level, (lower, upper, shares) = self._levels_of(q), self.unresolved
+        draws = self.ppf(level)
+        if not shares.size:
+            return draws, draws
+        bottoms, tops = self.cdf(lower), self.cdf(upper)
+        at = tops.searchsorted(level).clip(max=shares.size - 1)
+        share, bottom, top = shares[at], bottoms[at], tops[at]
+        inside = (level >= bottom) & (level <= top)
+        early, late = ((level - share * end) / (1 - share).clip(1e-12) for end in (top, bottom))
+        least = np.where(early <= bottom, lower[at], self.ppf(early.clip(0, level)))
+        most = np.where(late >= top, upper[at], self.ppf(late.clip(level, 1)))
+        return np.where(inside, least, draws), np.where(inside, most, draws)
 
     def band(self, x: Floats, prob: float, kind: BandKind, of: Curve) -> tuple[Floats, Floats]:
         """Return the limits of a credible band at `x`."""
         check_curve(of)
-        if of == "cdf":
-            levels, value = self.levels, self.cdf(x)
-            limits = self.limits("cdf", prob, kind)
-            # Inside an open bucket, all that is known is the distribution function at its end.
-            low, high = self.known
-            reached = self.cdf(np.asarray(self.known))
-            least = np.where(x < low, 0, np.minimum(value, reached[1]))
-            most = np.where(x > high, 1, np.maximum(value, reached[0]))
-            lower, upper = np.interp(least, levels, limits[0]), np.interp(most, levels, limits[1])
-            return np.minimum(lower, value), np.maximum(upper, value)
-        if not self.continuous:
-            check_band(prob, kind)
-            return self.pdf(x), self.pdf(x)
-        if kind == "ball":  # the ball is a set of step densities
-            inside = (x >= self.edges[0]) & (x <= self.edges[-1])
-            bins = np.searchsorted(self.edges[1:-1], x, side="right")
-            lower, upper = self.limits("heights", prob, kind)[:, bins] * inside
-            return lower, upper
-        lower, upper = self.pdf(x) * self._between_centres(self.limits("ratios", prob, kind), x)
-        return lower, upper
+        if of == "pdf":
+            return self.pdf_band(x, prob, kind)
+        (least, most), (lower, upper) = self._level_bracket(x), self.cdf_limits(prob, kind)
+        lower, upper = np.interp(least, self.levels, lower), np.interp(most, self.levels, upper)
+        return np.minimum(lower, least), np.maximum(upper, most)
 
-    def limits(
-        self, of: Literal["heights", "ratios", "cdf"], prob: float, kind: BandKind
-    ) -> Floats:
-        """Return a band for the bins' heights or ratios, or for the cumulative probabilities."""
+    def cdf_limits(self, prob: float, kind: BandKind) -> Floats:
+        """Return a band for the probability up to each cut."""
         check_band(prob, kind)
-        if (of, prob, kind) not in self._limits:
-            if of == "cdf":
-                centre, draws = self._cumulative
-            elif of == "heights":
-                centre, draws = self.mean_heights, self.height_draws
-            else:
-                centre, draws = np.ones_like(self.mean_heights), self.ratios
-            lower, upper = credible_band(draws, prob=prob, kind=kind)
-            lower, upper = lower.clip(0, centre), np.maximum(upper, centre)
-            if of == "cdf":
-                lower = np.maximum.accumulate(lower)
-                upper = np.minimum.accumulate(upper[::-1])[::-1].clip(max=1)
-            self._limits[of, prob, kind] = np.stack([lower, upper])
-        return self._limits[of, prob, kind]
+        if ("cdf", prob, kind) not in self._limits:
+            lower, upper = band_around(self.levels, self._drawn_levels, prob, kind)
+            upper = np.minimum.accumulate(upper[::-1])[::-1].clip(max=1)
+            self._limits["cdf", prob, kind] = np.stack([np.maximum.accumulate(lower), upper])
+        return self._limits["cdf", prob, kind]
+
+    def _without_atoms(self) -> Floats:
+        """Return each draw's probability of each piece, given that the value is no atom."""
+        blend, smooth, mean = self.blend, self.smooth, self.unit_heights.mean(axis=0)
+        true = self.lattice.boundary(self.cuts).clip(self.edges[0], self.edges[-1])
+        middles, reached = true[:-1] + np.diff(true) / 2, smooth.cdf(true)
+        ratios = np.divide(
+            self.unit_heights, mean, out=np.ones_like(self.unit_heights), where=mean > 0
+        )
+        ratios = ratios[:, self.edges[1:-1].searchsorted(middles)]
+        if blend.weight == 1:
+            masses = ratios * self.predictive.smooth_between(true[:-1], true[1:])
+            return masses / masses.sum(axis=1, keepdims=True)
+        assert self.sample is not None
+        carried, own = (
+            np.diff(np.interp(reached, blend.levels, part)).clip(0)
+            for part in (blend.carried, blend.filled)
+        )
+        own += np.bincount(self.cuts.searchsorted(blend.values) - 1, blend.jumps, own.size)
+        nearest = self.sample.upper.searchsorted(self.cuts[1:], "right").clip(1) - 1
+        scales = blend.variance * self.sample.scales[nearest] / self.sample.weights.sum()
+        # A fixed seed, so that a loaded fit answers as the original did.
+        masses = np.random.default_rng(0).gamma((ratios * carried + own) / scales, scales) + 1e-300
+        return masses / masses.sum(axis=1, keepdims=True)
 
     @cached_property
-    def _cumulative(self) -> tuple[Floats, Floats]:
-        """The estimate's and each draw's probability up to the end of each piece, from 0 to 1."""
-        masses = self.mean_heights * np.diff(self.edges)
-        ratios = self.ratios
-        if self.atoms.size:
-            cuts = np.union1d(self.edges, self.atoms) if self.continuous else self.edges
-            bins = np.searchsorted(self.edges[1:-1], cuts[:-1], side="right")
-            masses = np.diff(self._continuous_part("cdf", cuts)).clip(0)
-            before = np.searchsorted(cuts[:-1], self.atoms)
-            masses = np.insert(masses, before, self.atom_masses)
-            order = np.insert(bins, before, ratios.shape[1] + np.arange(self.atoms.size))
-            ratios = np.hstack([ratios, self.atom_draws / self.atom_masses])[:, order]
-        totals = np.pad(np.vstack([masses, ratios * masses]).cumsum(axis=1), [(0, 0), (1, 0)])
-        totals /= totals[:, -1:]
-        return totals[0], totals[1:]
+    def _drawn_levels(self) -> Floats:
+        totals = np.pad(self.mass_draws, [(0, 0), (1, 0)]).cumsum(axis=1)
+        return totals / totals[:, -1:]
 
-    def _continuous_part(self, curve: str, x: Floats) -> Floats:
-        if not self.continuous:
-            return np.where(np.isnan(x), np.nan, 0.0)
-        return self.share * np.asarray(getattr(self._smooth, curve)(x))
+    def _at_levels(self, level: Floats) -> Floats:
+        positions = np.interp(level, self.levels, np.arange(self.levels.size))
+        return at_positions(self._drawn_levels, positions)
 
-    def _between_centres(self, rows: Floats, x: Floats) -> Floats:
-        """Interpolate rows of values, one for each bin, between the bins' centres.
+    def _levels_of(self, q: Floats) -> Floats:
+        return np.array([np.interp(q, row, self.levels) for row in self._drawn_levels])
 
-        At an edge, each neighbour counts by its mass. Otherwise an unsure sliver beyond a cliff
-        would give the band a horn.
-        """
-        mode: Any = "wrap" if self.periodic else "edge"
-        rows = np.pad(rows, [(0, 0), (1, 1)], mode=mode)
-        masses = np.pad(self.mean_heights * np.diff(self.edges), 1, mode=mode) + 1e-300
-        knots = np.insert(self.edges, range(1, self.edges.size), midpoints(self.edges))
-        columns = np.arange(1, knots.size + 1) / 2
-        columns[::2] += masses[1:] / (masses[:-1] + masses[1:]) - 0.5
-        x = self.wrap(x)[1] if self.periodic else x
-        if len(rows) <= 2:  # few rows and perhaps millions of points
-            return np.array([np.interp(x, knots, row) for row in _at_positions(rows, columns)])
-        return _at_positions(rows, np.interp(x, knots, columns))
+    def _level_bracket(self, x: Floats) -> Bracket:
+        """Return the estimate's P(X ≤ x), with what is unresolved as late and early as can be."""
+        level, (lower, upper, shares) = self.cdf(x), self.unresolved
+        if not shares.size:
+            return level, level
+        at = upper.searchsorted(x).clip(max=shares.size - 1)
+        share = shares[at] * ((x > lower[at]) & (x < upper[at]))
+        least, most = (level + share * (self.cdf(end)[at] - level) for end in (lower, upper))
+        return least, most
 
 
 def check_curve(of: str) -> None:
     """Refuse a band of anything but the density or the distribution function."""
     if of not in ("pdf", "cdf"):
         raise ValueError(f"of must be 'pdf' or 'cdf'; got {of!r}")
-
-
-def _at_positions(rows: Floats, positions: Floats) -> Floats:
-    """Interpolate each row at fractional column numbers."""
-    left = np.asarray(positions).astype(int)
-    right = np.minimum(left + 1, rows.shape[1] - 1)
-    return rows[:, left] + (positions - left) * (rows[:, right] - rows[:, left])

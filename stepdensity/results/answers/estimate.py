@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from stepdensity.inference.bands import credible_band
+from stepdensity.inference.bands import check_band, credible_band
 from stepdensity.models.arrays import Floats
 
 
@@ -27,16 +27,17 @@ class Estimate(NamedTuple):
         prob: float,
         *,
         extremes: tuple[Floats, Floats] | None = None,
+        discrete: bool = False,
     ) -> Self:
         """Summarise `draws`, whose first axis runs over the posterior.
 
         Where the data only bracket each draw, `extremes` gives its least and greatest values,
-        which may be infinite.
+        which may be infinite. The limits of a `discrete` quantity are among the draws.
         """
-        if extremes is None:
-            lower, upper = _limits(draws, prob)
-        else:
-            lower, upper = _limits(extremes[0], prob)[0], _limits(extremes[1], prob)[1]
+        least, most = extremes or (draws, draws)
+        lower, upper = _limits(least, prob, discrete)
+        if most is not least:
+            upper = _limits(most, prob, discrete)[1]
         parts = np.asarray(value), np.minimum(lower, value), np.maximum(upper, value)
         return cls(*(part if part.ndim else float(part) for part in parts))  # type: ignore[arg-type]
 
@@ -74,7 +75,11 @@ def format_number(number: float, spread: float = 0.0) -> str:
     return f"{number:.{digits - 1}e}"
 
 
-def _limits(draws: Floats, prob: float) -> Floats:
+def _limits(draws: Floats, prob: float, discrete: bool) -> Floats:
+    if discrete:
+        check_band(prob)
+        lower = np.quantile(draws, (1 - prob) / 2, axis=0, method="lower")
+        return np.array([lower, np.quantile(draws, (1 + prob) / 2, axis=0, method="higher")])
     columns = draws.reshape(len(draws), -1)
     huge = np.finfo(float).max / 4  # infinities cannot be interpolated
     limits = credible_band(columns.clip(-huge, huge), prob=prob)

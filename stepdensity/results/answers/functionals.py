@@ -8,29 +8,12 @@ import numpy as np
 from scipy.special import xlogy
 
 from stepdensity.models.arrays import Floats
-from stepdensity.results.answers.distribution import Distribution
+from stepdensity.results.answers.distribution import Bracket, Distribution
 from stepdensity.results.answers.estimate import Estimate
 
 type Function = Callable[[Any], Any]
-type Bracket = tuple[Floats, Floats]
 
 _NODES = 16_000  # enough that a jump in the integrand is placed well within sampling error
-
-
-def quantile_bracket(distribution: Distribution, q: Floats) -> Bracket:
-    """Return the least and greatest that each draw's quantiles may be, given open buckets."""
-    low, high = distribution.known
-    draws = distribution.ppf_draws(q)
-    least = np.where(draws < low, -np.inf, np.minimum(draws, high))
-    return least, np.where(draws > high, np.inf, np.maximum(draws, low))
-
-
-def cdf_bracket(distribution: Distribution, x: Floats) -> Bracket:
-    """Return the least and greatest that each draw's P(X ≤ x) may be, given open buckets."""
-    low, high = distribution.known
-    least = np.where(x < low, -np.inf, np.where(x < np.inf, np.minimum(x, high), x))
-    most = np.where(x > high, np.inf, np.where(x > -np.inf, np.maximum(x, low), x))
-    return distribution.cdf_draws(least), distribution.cdf_draws(most)
 
 
 def probability_bracket(distribution: Distribution, a: Floats, b: Floats) -> tuple[Floats, Bracket]:
@@ -41,15 +24,14 @@ def probability_bracket(distribution: Distribution, a: Floats, b: Floats) -> tup
         turns = np.where(backwards, a > b, last - first)
     elif (a > b).any():
         raise ValueError(f"a must be at most b; got a={a}, b={b}")
-    start, stop = cdf_bracket(distribution, a), cdf_bracket(distribution, b)
+    start, stop = distribution.cdf_bracket(a), distribution.cdf_bracket(b)
     least, most = (turns + stop[0] - start[1]).clip(0, 1), (turns + stop[1] - start[0]).clip(0, 1)
-    cdf, sf = distribution.cdf, distribution.sf
-    value = turns + np.where(cdf(a) > 0.5, sf(a) - sf(b), cdf(b) - cdf(a))
+    value = turns + distribution.predictive.between(a, b)
     return value.clip(0, 1), (least, np.where(a == b, least, most))
 
 
 class Integrals:
-    """Expectations under each draw: its probabilities times the integrand's mean in each bin.
+    """Expectations under each draw: its probabilities times the integrand's mean in each piece.
 
     Parameters
     ----------
@@ -80,17 +62,18 @@ class Integrals:
         if self._distribution.periodic:
             radians = np.sqrt(-2 * np.log(np.abs(self._resultants).clip(max=1)))
             return summarise(radians * self._per_radian, prob)
-        (first, _), (second, (_, most)) = self.moment(1), self.moment(2)
-        draws = self.scale * np.sqrt((second - first**2).clip(0))
-        least = draws
-        if np.isinf(most).any():  # the spread is least with an open bucket's values at its end
-
-            def pulled_in(x: Floats) -> Floats:
-                return (x.clip(*self._distribution.known) - self.centre) / self.scale
-
-            variance = self.draws(lambda x: pulled_in(x) ** 2) - self.draws(pulled_in) ** 2
-            least = self.scale * np.sqrt(variance.clip(0))
-        return summarise(draws, prob, (least, np.where(np.isinf(most), np.inf, draws)))
+        (first, _), (second, _) = self.moment(1), self.moment(2)
+        draws = least = most = self.scale * np.sqrt((second - first**2).clip(0))
+        lower, upper, shares = self._distribution.unresolved
+        if shares.size:  # the spread is least with what is unresolved as near the mean as can be
+            mean = self.centre + self.scale * float(np.median(first))
+            x = (self._nodes(self._reach) - mean) / self.scale
+            nearest = (np.clip(np.full(shares.size, mean), lower, upper) - mean) / self.scale
+            shift, square = (self._sum(self._moved(x**power, nearest**power)) for power in (1, 2))
+            least = self.scale * np.sqrt((square - shift**2).clip(0))
+            squares = self._bracket(lambda x: ((x - mean) / self.scale) ** 2)[1]
+            most = self.scale * np.sqrt(squares)
+        return summarise(draws, prob, (np.minimum(least, draws), most))
 
     def mean(self, prob: float) -> Estimate:
         """Estimate the mean; on a circle, the mean direction."""
@@ -105,21 +88,18 @@ class Integrals:
         distribution = self._distribution
         draws = -xlogy(distribution.atom_draws, distribution.atom_draws).sum(axis=1)
         if distribution.continuous:
-            nodes, weights = self._quadrature
+            nodes, weights = _quadrature(distribution, distribution.edges)
+            masses = distribution.height_draws * np.diff(distribution.edges)
             log_density = xlogy(weights, distribution.pdf(nodes).clip(np.finfo(float).tiny))
-            draws -= self._masses @ log_density.sum(axis=1)
-            draws -= xlogy(self._masses, distribution.ratios).sum(axis=1)
+            draws -= masses @ log_density.sum(axis=1)
+            draws -= xlogy(masses, distribution.ratios).sum(axis=1)
         unbounded = np.full_like(draws, np.inf)
         is_open = np.isfinite(distribution.known).any()
         return summarise(draws, prob, (-unbounded, unbounded) if is_open else None)
 
     def draws(self, f: Function) -> Floats:
         """Return E f(X) for each draw."""
-        distribution = self._distribution
-        total = distribution.atom_draws @ _finite(f, distribution.atoms)
-        if distribution.continuous:
-            total += self._masses @ (self._values(f) * self._quadrature[1]).sum(axis=1)
-        return total
+        return self._sum(self._values(f))
 
     @cached_property
     def centre(self) -> float:
@@ -135,31 +115,54 @@ class Integrals:
         draws, bracket = self.moment(1)
         return summarise(draws, prob, bracket)
 
+    def _sum(self, values: Floats) -> Floats:
+        """Return each draw's expectation of a function with these values at the nodes."""
+        masses, (_, pieces, weights) = self._distribution.mass_draws, self._rule
+        means = np.bincount(pieces, weights * values, masses.shape[1])
+        finite = np.isfinite(means)
+        return masses @ np.where(finite, means, 0) + means[~finite].sum()
+
+    def _nodes(self, limits: tuple[float, float]) -> Floats:
+        """Return the recorded value at each node, with the smooth part kept within `limits`."""
+        distribution = self._distribution
+        smooth = distribution.lattice.rounded(self._rule[0].clip(*limits))
+        return np.append(smooth, distribution.predictive.values)
+
     def _values(self, f: Function) -> Floats:
         """Evaluate `f` at the nodes. Past the data it need not be defined, as log is not at −1."""
-        nodes = self._quadrature[0].clip(*self._reach)
-        values = _evaluate(f, nodes)
+        values = _evaluate(f, self._nodes(self._reach))
         undefined = ~np.isfinite(values)
         if undefined.any():
-            values[undefined] = _finite(f, nodes[undefined].clip(*self._seen))
+            values[undefined] = _finite(f, self._nodes(self._seen)[undefined])
         return values
 
     def _bracket(self, f: Function) -> Bracket:
-        """Return each draw's E f(X) with the values in open buckets placed at their worst."""
-        low, high = self._distribution.known
-        if np.isinf([low, high]).all():
-            draws = self.draws(f)
-            return draws, draws
-        least = most = self.draws(lambda x: f(np.clip(x, low, high)))
-        below, upto = self._distribution.cdf_draws(np.array([low, high])).T
-        for end, side, mass in ((low, -1, below), (high, 1, 1 - upto)):
-            if np.isfinite(end):
-                steps = np.r_[0, self.scale * np.geomspace(1e-9, 1e9, 400), np.inf]
-                values = _evaluate(f, end + side * steps)
-                mass = mass.clip(np.finfo(float).tiny)
-                least = least + mass * np.nanmin(values - values[0])
-                most = most + mass * np.nanmax(values - values[0])
+        """Return each draw's E f(X), with the mass that is unresolved placed at its worst."""
+        values, (lower, upper, shares) = self._values(f), self._distribution.unresolved
+        if not shares.size:
+            return (self._sum(values),) * 2
+        closed = np.isfinite(upper - lower)
+        extremes = np.empty((2, shares.size))
+        if closed.any():
+            inside = _evaluate(f, np.linspace(lower[closed], upper[closed], 33))
+            inside[np.isinf(inside)] = np.nan  # as log is at the edge 0
+            extremes[:, closed] = np.fmin.reduce(inside), np.fmax.reduce(inside)
+        steps = np.r_[0, self.scale * np.geomspace(1e-12, 1e9, 500), np.inf]
+        for i in np.flatnonzero(~closed):
+            beyond = _evaluate(f, upper[i] - steps if np.isinf(lower[i]) else lower[i] + steps)
+            extremes[:, i] = np.nanmin(beyond), np.nanmax(beyond)
+        least, most = (self._sum(self._moved(values, extreme)) for extreme in extremes)
         return least, most
+
+    def _moved(self, values: Floats, targets: Floats) -> Floats:
+        """Move the values at the nodes toward each stretch's target, by its unresolved share."""
+        lower, upper, shares = self._distribution.unresolved
+        x = self._rule[0]
+        at = upper.searchsorted(x).clip(max=shares.size - 1)
+        inside = np.flatnonzero((x > lower[at]) & (x <= upper[at]))
+        moved = values.copy()
+        moved[inside] += shares[at[inside]] * (targets[at[inside]] - values[inside])
+        return moved
 
     @cached_property
     def _reach(self) -> tuple[float, float]:
@@ -171,22 +174,19 @@ class Integrals:
         return min(low, self._seen[0]), max(high, self._seen[1])
 
     @cached_property
-    def _masses(self) -> Floats:
-        return self._distribution.height_draws * np.diff(self._distribution.edges)
-
-    @cached_property
-    def _quadrature(self) -> tuple[Floats, Floats]:
-        """Nodes in each bin, and weights that follow the estimate and sum to one in each."""
-        edges = self._distribution.edges
-        panels = _NODES // (4 * edges.size) + 1
-        roots, weights = np.polynomial.legendre.leggauss(4)
-        fractions = (np.arange(panels)[:, None] + (roots + 1) / 2).ravel() / panels
-        nodes = edges[:-1, None] + np.diff(edges)[:, None] * fractions
-        density = self._distribution.pdf(nodes)
-        top = density.max(axis=1, keepdims=True)
-        shape = np.divide(density, top, out=np.ones_like(density), where=top > 0)
-        weights = np.tile(weights, panels) * shape
-        return nodes, weights / weights.sum(axis=1, keepdims=True)
+    def _rule(self) -> tuple[Floats, np.ndarray, Floats]:
+        """The smooth part's nodes; and for these and then the jumps, a piece and a share of it."""
+        distribution = self._distribution
+        cuts, predictive = distribution.cuts, distribution.predictive
+        nodes, pieces, masses = np.zeros(0), np.zeros(0, dtype=int), np.zeros(0)
+        if distribution.continuous:
+            true = distribution.lattice.boundary(cuts).clip(*distribution.edges[[0, -1]])
+            nodes, weights = _quadrature(distribution, true)
+            masses = (weights * predictive.smooth_between(true[:-1], true[1:])[:, None]).ravel()
+            nodes, pieces = nodes.ravel(), np.repeat(np.arange(len(weights)), weights.shape[1])
+        pieces = np.append(pieces, cuts.searchsorted(predictive.values) - 1)
+        masses = np.append(masses, predictive.jumps) + 1e-300
+        return nodes, pieces, masses / np.bincount(pieces, masses)[pieces]
 
     @property
     def _per_radian(self) -> float:
@@ -198,6 +198,19 @@ class Integrals:
             return (x - self._distribution.edges[0]) / self._per_radian
 
         return self.draws(lambda x: np.cos(angle(x))) + 1j * self.draws(lambda x: np.sin(angle(x)))
+
+
+def _quadrature(distribution: Distribution, edges: Floats) -> tuple[Floats, Floats]:
+    """Return nodes between the `edges`, and weights that follow the density and sum to one."""
+    panels = _NODES // (4 * edges.size) + 1
+    roots, weights = np.polynomial.legendre.leggauss(4)
+    fractions = (np.arange(panels)[:, None] + (roots + 1) / 2).ravel() / panels
+    nodes = edges[:-1, None] + np.diff(edges)[:, None] * fractions
+    density = distribution.pdf(nodes)
+    top = density.max(axis=1, keepdims=True)
+    shape = np.divide(density, top, out=np.ones_like(density), where=top > 0)
+    weights = np.tile(weights, panels) * shape
+    return nodes, weights / weights.sum(axis=1, keepdims=True)
 
 
 def summarise(draws: Floats, prob: float, bracket: Bracket | None = None) -> Estimate:

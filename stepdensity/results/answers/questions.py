@@ -1,5 +1,6 @@
 """The questions that a fit answers."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -7,28 +8,29 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from stepdensity.data import Reading
+from stepdensity.data import Recording
+from stepdensity.data.recording.circle import turns_to
+from stepdensity.errors import DataError
 from stepdensity.inference.bands import BandKind
 from stepdensity.models import Observations
-from stepdensity.models.arrays import Floats, Seed
+from stepdensity.models.arrays import Floats, Seed, check_edges, finite_array
 from stepdensity.results.answers.distribution import Curve, Distribution
 from stepdensity.results.answers.estimate import Estimate
 from stepdensity.results.answers.functionals import (
     Function,
     Integrals,
     probability_bracket,
-    quantile_bracket,
 )
 from stepdensity.results.answers.modes import Mode, find_modes
+from stepdensity.results.answers.turning import turned
 
 
 class Answers:
     """The part of `Fit` that computes. Nothing is worked out until it is asked for."""
 
-    def __init__(self, idata: xr.DataTree, reading: Reading) -> None:
-        self.idata = idata
-        self.reading = reading
-        self.n, self.name, self.notes = reading.n, reading.name, tuple(reading.notes)
+    def __init__(self, idata: xr.DataTree, recording: Recording) -> None:
+        self.idata, self.recording = idata, recording
+        self.n, self.name = recording.n, recording.name
 
     @classmethod
     def from_draws(cls, idata: xr.DataTree, *, name: str | None = None) -> Self:
@@ -42,7 +44,51 @@ class Answers:
         counts = np.asarray(idata["observed_data/counts"])
         observations = Observations(edges[:-1], edges[1:], counts, (edges[0], edges[-1]))
         n = round(float(counts.sum()))
-        return cls(idata, Reading(observations=observations, atoms={}, n=n, notes=(), name=name))
+        return cls(idata, Recording(observations, n, name=name))
+
+    @classmethod
+    def from_heights(cls, heights: ArrayLike, edges: ArrayLike, *, name: str | None = None) -> Self:
+        """Wrap draws of a step density from any model.
+
+        Parameters
+        ----------
+        heights : array_like, shape (chain, draw, bin)
+            Each draw integrates to one.
+        edges : array_like, shape (bin + 1,)
+        name : str, optional
+        """
+        edges, heights = check_edges(edges), finite_array(heights, "heights")
+        if heights.ndim != 3 or heights.shape[2] != edges.size - 1 or not heights.size:
+            raise DataError(
+                f"heights must have the shape (chain, draw, {edges.size - 1}), with one for each "
+                f"bin; got {heights.shape}"
+            )
+        areas = heights @ np.diff(edges)
+        if (heights < 0).any() or not np.allclose(areas, 1, rtol=1e-3):
+            raise DataError(
+                "heights must not be negative, and each draw must integrate to one; divide masses "
+                "by the bins' widths"
+            )
+        groups: dict[str, Any] = {
+            "posterior": {"heights": (("chain", "draw", "bin"), heights / areas[..., None])},
+            "constant_data": {"edges": ("edge", edges)},
+            "observed_data": {"counts": ("bin", np.zeros(edges.size - 1))},
+        }
+        idata = xr.DataTree.from_dict({key: xr.Dataset(group) for key, group in groups.items()})
+        return cls.from_draws(idata, name=name)
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What was found in the data, and what was done about it."""
+        return self.recording.notes
+
+    @cached_property
+    def unrounded(self) -> Self:
+        """The same answers, about the values before they were rounded or tied.
+
+        They are those of the smooth density and the atoms.
+        """
+        return type(self)(self.idata, replace(self.recording, unrounded=True))
 
     @property
     def edges(self) -> Floats:
@@ -56,11 +102,11 @@ class Answers:
 
     @property
     def atoms(self) -> dict[float, Estimate]:
-        """The probability of each point mass, with a 95% interval."""
-        return self.distribution.atom_estimates(0.95)
+        """The probability of each value that stands apart from the density, with a 95% interval."""
+        return self.distribution.mass_estimates(self.distribution.atoms, 0.95)
 
     def pdf(self, x: ArrayLike) -> Any:
-        """Return the smooth estimate of the density. It integrates to 1 minus the atoms' mass."""
+        """Return the density under any rounding. It integrates to 1 minus the atoms' mass."""
         return self.distribution.pdf(as_points(x))[()]
 
     def logpdf(self, x: ArrayLike) -> Any:
@@ -68,20 +114,35 @@ class Answers:
         with np.errstate(divide="ignore"):
             return np.log(self.pdf(x))
 
+    def pmf(self, x: ArrayLike) -> Any:
+        """Return the probability of recording exactly `x`."""
+        distribution, points = self.distribution, as_points(x)
+        if distribution.periodic:
+            with np.errstate(invalid="ignore"):
+                turns = turns_to(points, distribution.edges[0], self._period)
+            points = points + np.where(np.isinf(turns), 0, turns)
+        return distribution.predictive.pmf(points)[()]
+
+    def log_score(self, x: ArrayLike) -> Any:
+        """Return the log of `pmf` where that is positive, and elsewhere `logpdf`."""
+        mass = self.pmf(x)
+        with np.errstate(divide="ignore"):
+            return np.log(np.where(mass > 0, mass, self.pdf(x)))[()]
+
     def cdf(self, x: ArrayLike) -> Any:
-        """Return P(X ≤ x), atoms included."""
+        """Return P(X ≤ x), for X as it is recorded."""
         return self.distribution.cdf(as_points(x))[()]
 
     def sf(self, x: ArrayLike) -> Any:
         """Return P(X > x), without the rounding error of 1 − `cdf`."""
-        return self.distribution.sf(as_points(x))[()]
+        return self.distribution.predictive.sf(as_points(x))[()]
 
     def ppf(self, q: ArrayLike) -> Any:
         """Return the least x with `cdf(x)` ≥ q. As in SciPy, it is NaN for q outside [0, 1]."""
         return self.distribution.ppf(as_points(q, "q"))[()]
 
     def rvs(self, size: int | tuple[int, ...] | None = None, *, seed: Seed = None) -> Any:
-        """Return new values drawn from the estimate, atoms included."""
+        """Return new rows drawn from the estimate, as they would be recorded."""
         return self.ppf(np.random.default_rng(seed).random(size))
 
     def band(
@@ -105,11 +166,13 @@ class Answers:
     def quantile(self, q: ArrayLike, *, prob: float = 0.95) -> Estimate:
         """Estimate the `q` quantile. The value is `ppf(q)`.
 
-        A limit is infinite where the quantile may lie in an open bucket.
+        A limit is infinite where the quantile may lie in an open bucket. With a period, quantiles
+        are instead counted from the point opposite the data, with the median inside the period.
         """
-        levels = as_levels(q)
-        bracket = quantile_bracket(self.distribution, levels)
-        return Estimate.from_draws(self.ppf(levels), bracket[0], prob, extremes=bracket)
+        levels, distribution = as_levels(q), self.centred
+        bracket, discrete = distribution.quantile_bracket(levels), distribution.discrete
+        value = distribution.ppf(levels)
+        return Estimate.from_draws(value, bracket[0], prob, extremes=bracket, discrete=discrete)
 
     def probability(
         self, a: ArrayLike | None = None, b: ArrayLike | None = None, *, prob: float = 0.95
@@ -133,14 +196,18 @@ class Answers:
 
     def mean(self, *, prob: float = 0.95) -> Estimate:
         """Estimate the mean, as `expectation` does. With a period, it is the mean direction."""
-        return self._integrals.mean(prob)
+        mean = self._integrals.mean(prob)
+        if self.distribution.periodic:
+            shift = turns_to(np.array(mean.value), self._start, self._period)
+            return Estimate(*(np.array(mean) + shift).tolist())
+        return mean
 
     def std(self, *, prob: float = 0.95) -> Estimate:
         """Estimate the standard deviation. With a period, it is the circular one."""
         return self._integrals.std(prob)
 
     def entropy(self, *, prob: float = 0.95) -> Estimate:
-        """Estimate the differential entropy in nats. An atom of mass p adds −p log p."""
+        """Estimate the entropy of `pdf` in nats. An atom of mass p adds −p log p."""
         return self._integrals.entropy(prob)
 
     def modes(self) -> list[Mode]:
@@ -155,37 +222,57 @@ class Answers:
     @cached_property
     def distribution(self) -> Distribution:
         """The estimate and the draws around it, which every answer comes from."""
-        posterior, observations = self.idata["posterior"], self.reading.observations
+        posterior, recording = self.idata["posterior"], self.recording
         size = posterior.sizes["chain"] * posterior.sizes["draw"]
-        heights = self._stored("posterior", "heights").reshape(size, -1)
-        atom_draws = self._stored("posterior", "atom_masses").reshape(size, -1)
-        weights = dirichlet_weights(self.reading)
-        known = -np.inf, np.inf
-        if observations is not None:
-            lower, upper = observations.lower, observations.upper
-            known = (
-                upper[np.isinf(lower)].max(initial=-np.inf),
-                lower[np.isinf(upper)].min(initial=np.inf),
-            )
-        return Distribution(
+        weights, atoms = recording.parts[0], recording.atoms.values
+        grid, sample = recording.grid, recording.sample
+        if recording.unrounded and (grid or (sample and (sample.repeats > 1).any())):
+            grid = sample = None
+        distribution = Distribution(
             self.edges,
-            heights,
-            np.array(sorted(self.reading.atoms), dtype=float),
-            (weights / weights.sum())[: len(self.reading.atoms)],
-            atom_draws,
-            periodic=observations is not None and observations.periodic,
-            known=known,
+            self._stored("posterior", "heights").reshape(size, -1),
+            atoms,
+            (weights / weights.sum())[: atoms.size],
+            self._stored("posterior", "atom_masses").reshape(size, -1),
+            periodic=recording.observations is not None and recording.observations.periodic,
+            grid=grid,
+            sample=sample,
+            unresolved=recording.unresolved,
         )
+        if not distribution.periodic:
+            return distribution
+        return turned(distribution, self._start, self._period)
+
+    @cached_property
+    def centred(self) -> Distribution:
+        """`distribution`, but on a circle cut open opposite the data."""
+        if not self.distribution.periodic:
+            return self.distribution
+        start = self.mean().value - self._period / 2
+        if self.recording.start is not None and self.edges[0] != self.recording.start:
+            start = self.edges[0]  # in a gap between the values
+        around = turned(self.distribution, start, self._period)
+        shift = float(turns_to(around.ppf(np.array(0.5)), self._start, self._period))
+        return turned(self.distribution, start + shift, self._period) if shift else around
 
     @cached_property
     def seen(self) -> tuple[float, float]:
         """The range of the data, without atoms and open buckets; with none, of the partition."""
-        observations = self.reading.observations
-        if observations is None or not observations.counts.any():
+        observations, sample = self.recording.observations, self.distribution.sample
+        if observations is None or observations.periodic or not observations.cells.counts.any():
             return self.distribution.ends
-        ends = np.stack([observations.lower, observations.upper])[:, observations.counts > 0]
+        lower, upper, counts = observations.cells if sample is None else sample[:3]
+        ends = np.stack([lower, upper])[:, counts > 0]
         ends = ends[np.isfinite(ends)]
         return float(ends.min()), float(ends.max())
+
+    @property
+    def _start(self) -> float:
+        return float(self.edges[0]) if self.recording.start is None else self.recording.start
+
+    @property
+    def _period(self) -> float:
+        return float(f"{np.ptp(self.edges):.14g}")
 
     @cached_property
     def _integrals(self) -> Integrals:
@@ -194,12 +281,18 @@ class Answers:
     @cached_property
     def _modes(self) -> list[Mode]:
         modes = find_modes(self.distribution, float(self.counts.sum()))
-        cells = self.reading.observations
-        if cells is None or cells.periodic or not cells.step:
+        cells = self.recording.observations
+        if cells is not None and cells.periodic:
+            at = np.array([mode.location for mode in modes])
+            at += turns_to(at, self._start, self._period)
+            return sorted(
+                Mode(x, mode.probability) for x, mode in zip(at.tolist(), modes, strict=True)
+            )
+        if cells is None or not cells.step:
             return modes
         # Counts that fall away from zero peak at 0, and not at the edge of its cell, −½.
-        low, high = self.seen[0] + cells.step / 2, self.seen[1] - cells.step / 2
-        return [Mode(min(max(location, low), high), p) for location, p in modes]
+        low, high = cells.upper[0] - cells.step / 2, cells.lower[-1] + cells.step / 2
+        return [Mode(float(min(max(location, low), high)), p) for location, p in modes]
 
     def _stored(self, group: str, name: str) -> Floats:
         variables: Any = self.idata.children.get(group, {})
@@ -214,18 +307,6 @@ def has_heights(idata: object) -> bool:
     return isinstance(idata, xr.DataTree) and all(
         name in idata.children.get(group, {}) for group, name in needed.items()
     )
-
-
-def dirichlet_weights(reading: Reading) -> Floats:
-    """Return the Dirichlet posterior of the atoms' masses, in order, and then of the rest.
-
-    The prior adds nothing to a count, so the mean is the observed share. Only a part that was never
-    seen gets half an observation, since it is not known to be impossible.
-    """
-    counts = [reading.atoms[value] for value in sorted(reading.atoms)]
-    if reading.observations is not None:
-        counts.append(reading.observations.counts.sum())
-    return np.array([count or 0.5 for count in counts], dtype=float)
 
 
 def as_points(x: ArrayLike, name: str = "x") -> Floats:

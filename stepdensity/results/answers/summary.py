@@ -15,6 +15,8 @@ from stepdensity.results.answers.questions import Answers, as_levels, as_points
 if TYPE_CHECKING:
     from jinja2 import Environment
 
+type Tails = dict[str, dict[str, Estimate]]
+
 QUANTILES = 0.05, 0.25, 0.5, 0.75, 0.95, 0.99
 _MAX_ATOM_ROWS = 12
 _METHODS = {
@@ -96,30 +98,29 @@ def summarise_fit(
     moments = {"mean": fit.mean(prob=prob), "std": fit.std(prob=prob)}
     levels = np.union1d(QUANTILES, as_levels(quantiles)).tolist()
     by_level = split_quantiles(levels, fit.quantile(levels, prob=prob))
-    over, under = (np.unique(as_points(x)).tolist() for x in (above, below))
-    tails = {
-        "above": {f"{x:.15g}": fit.probability(x, None, prob=prob) for x in over},
-        "below": {f"{x:.15g}": fit.probability(None, x, prob=prob) for x in under},
-    }
-    atoms, modes = fit.distribution.atom_estimates(prob), fit.modes()
-    largest = sorted(sorted(atoms, key=lambda value: -atoms[value].value)[:_MAX_ATOM_ROWS])
+    tails = tail_probabilities(fit, above, below, prob)
+    distribution, modes = fit.distribution, fit.modes()
+    atoms = distribution.mass_estimates(distribution.atoms, prob)
+    recorded = distribution.predictive.values
+    levels_are_few = distribution.tied and recorded.size <= _MAX_ATOM_ROWS
+    masses = distribution.mass_estimates(recorded, prob) if levels_are_few else atoms
+    largest = sorted(sorted(masses, key=lambda value: -masses[value].value)[:_MAX_ATOM_ROWS])
     circular = "circular " if fit.distribution.periodic else ""
     estimates = [
         (f"{circular}mean", moments["mean"]),
         (f"{circular}std", moments["std"]),
         *((quantile_label(q), estimate) for q, estimate in by_level.items()),
-        *((f"P(X > {x})", estimate) for x, estimate in tails["above"].items()),
-        *((f"P(X <= {x})", estimate) for x, estimate in tails["below"].items()),
-        *((f"P(X = {value:.12g})", atoms[value]) for value in largest),
+        *tail_rows(tails),
+        *((f"P(X = {value:.12g})", masses[value]) for value in largest),
     ]
     remarks = []
     if len(atoms) > len(largest):
         remarks.append(f"The {len(largest)} largest of {len(atoms):,} atoms are shown.")
     if modes:
-        bins = np.searchsorted(fit.edges[1:-1], [mode.location for mode in modes])
+        bins = np.searchsorted(distribution.edges[1:-1], [mode.location for mode in modes])
         listed = (
             f"{format_number(mode.location, 3 * width)} (probability {mode.probability:.2f})"
-            for mode, width in zip(modes, np.diff(fit.edges)[bins], strict=True)
+            for mode, width in zip(modes, np.diff(distribution.edges)[bins], strict=True)
         )
         remarks.append(f"{'Modes' if modes[1:] else 'Mode'}: {', '.join(listed)}")
     remarks.append(describe_run(fit.idata))
@@ -130,9 +131,13 @@ def summarise_fit(
         "prob": prob,
         **moments,
         "quantiles": by_level,
-        **{side: estimates for side, estimates in tails.items() if estimates},
+        **tails,
         "modes": modes,
         "atoms": [{"location": value, "probability": mass} for value, mass in atoms.items()],
+        "levels": [
+            {"location": value, "probability": mass}
+            for value, mass in (masses if levels_are_few else {}).items()
+        ],
         "bins": fit.counts.size,
         "diagnostics": {key: attrs[key] for key in ("method", *_FIGURES) if key in attrs},
         "notes": fit.notes,
@@ -140,6 +145,26 @@ def summarise_fit(
     heading = f"{fit.name}: n = {fit.n:,}" if fit.name else f"n = {fit.n:,}"
     shown = fit.notes if notes else ()
     return Summary.of(heading, estimates, prob, remarks=remarks, notes=shown, values=values)
+
+
+def tail_probabilities(answers: Any, above: ArrayLike, below: ArrayLike, prob: float) -> Tails:
+    """Ask a fit or a comparison for P(X > x) at each x `above`, and P(X ≤ x) at each `below`."""
+    over, under = (np.unique(as_points(x)).tolist() for x in (above, below))
+    tails = {
+        "above": {f"{x:.15g}": answers.probability(x, None, prob=prob) for x in over},
+        "below": {f"{x:.15g}": answers.probability(None, x, prob=prob) for x in under},
+    }
+    return {side: estimates for side, estimates in tails.items() if estimates}
+
+
+def tail_rows(tails: Tails, prefix: str = "") -> list[tuple[str, Estimate]]:
+    """Label each of the `tails`."""
+    signs = {"above": ">", "below": "<="}
+    return [
+        (f"{prefix}P(X {signs[side]} {x})", estimate)
+        for side, estimates in tails.items()
+        for x, estimate in estimates.items()
+    ]
 
 
 def split_quantiles(levels: Sequence[float], together: Estimate) -> dict[float, Estimate]:

@@ -1,6 +1,6 @@
 """What the dashboard judges a run by: its diagnostics, and whether it reproduces the data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -45,9 +45,12 @@ class PredictiveCheck:
     def of(cls, fit: Answers) -> Self | None:
         """Check `fit`; there is nothing to check without continuous data."""
         n = round(float(fit.counts.sum()))
-        if not n:
+        observations = fit.recording.observations
+        if not n or observations is None or observations.rows:  # those are no plain sample
             return None
-        masses = fit.distribution.height_draws * np.diff(fit.edges)
+        masses = np.reshape(
+            np.asarray(fit.idata["posterior/heights"]), (-1, fit.counts.size)
+        ) * np.diff(fit.edges)
         levels = np.linspace(0, 1, np.clip(n // 8, 3, 30) + 1)[1:-1]
         cuts = np.searchsorted(masses.mean(axis=0).cumsum(), levels) + 1
         starts = np.unique(np.append(0, cuts[cuts < fit.counts.size]))
@@ -75,11 +78,24 @@ class Verdict:
     reasons: list[str]
 
 
+def cautions(idata: xr.DataTree, predictive: PredictiveCheck | None, ess: float) -> Iterator[str]:
+    """Yield the reasons why a run's answers may be off, though its sampling is sound."""
+    if predictive is not None and predictive.p_value < _SURPRISING:
+        yield f"samples from the density are unlike the data (p < {_SURPRISING})"
+    if idata.attrs.get("method") == "laplace" and ess < MIN_ESS / 4:
+        yield f"some bins have few effective draws ({ess:.0f}); use method='nuts'"
+
+
 def judge(
-    idata: xr.DataTree, diagnostics: Diagnostics | None, predictive: PredictiveCheck | None
+    idata: xr.DataTree,
+    diagnostics: Diagnostics | None,
+    predictive: PredictiveCheck | None,
+    about_the_data: Sequence[str] = (),
 ) -> Verdict:
     """Judge a run afresh from its draws. Without `diagnostics`, the draws are exact."""
     findings = list(_findings(idata, diagnostics, predictive))
+    about_the_run = cautions(idata, predictive, diagnostics.min_ess if diagnostics else np.inf)
+    findings += [("caution", why) for why in (*about_the_data, *about_the_run)]
     status = next(s for s in _HEADLINES if any(found == s for found, _ in findings))
     return Verdict(status, _HEADLINES[status], [why for found, why in findings if found == status])
 
@@ -97,10 +113,7 @@ def _findings(
         else:
             yield "fail", "the draws disagree with the reference values"
     if predictive is not None:
-        if predictive.p_value < _SURPRISING:
-            yield "caution", f"samples from the fit are unlike the data (p < {_SURPRISING})"
-        else:
-            yield "pass", f"samples from the fit resemble the data (p = {predictive.p_value:.2f})"
+        yield "pass", f"samples from the fit resemble the data (p = {predictive.p_value:.2f})"
 
 
 def _sampling_findings(
@@ -120,8 +133,6 @@ def _sampling_findings(
         else:
             yield "fail", f"the importance weights are erratic (Pareto k {k:.2f})"
         problems = []
-        if ess < MIN_ESS / 4:
-            yield "caution", f"some bins have few effective draws ({ess:.0f}); use method='nuts'"
     else:
         problems = diagnostics.problems(min_ess=MIN_ESS)
         yield "pass", f"the chains agree (largest R-hat {rhat:.3f})"

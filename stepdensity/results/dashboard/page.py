@@ -39,7 +39,8 @@ def dashboard(draws: Any, path: str | PathLike[str], *, title: str | None = None
         exact = fit is not None and not fit.edges.size
         diagnostics = None if exact else diagnose(idata)
         predictive = PredictiveCheck.of(fit) if fit else None
-        parts: dict[str, Any] = {"verdict": judge(idata, diagnostics, predictive)}
+        verdict = judge(idata, diagnostics, predictive, fit.recording.cautions if fit else ())
+        parts: dict[str, Any] = {"verdict": verdict}
         if fit is not None:
             parts |= {"estimate": panels.estimate_panel(fit), "summary": summarise_fit(fit, 0.95)}
         if diagnostics is not None:

@@ -43,7 +43,7 @@ def estimate_panel(fit: Answers) -> Panel:
     """Draw the density and the distribution function."""
     figure = _figure(3.6)
     left, right = figure.subplots(1, 2, width_ratios=[3, 2])
-    plot_fit(fit, left, "density", Style(), reference=None, log=None)
+    plot_fit(fit, left, None, Style(), reference=None, log=None)
     plot_fit(fit, right, "cdf", Style(), reference=None, log=None)
     return _panel(figure, "The estimate and its distribution function, with 95% credible bands.")
 
@@ -55,7 +55,10 @@ def along_the_axis_panel(fit: Answers, diagnostics: Diagnostics) -> Panel:
     for ax, (name, values, limit) in zip(figure.subplots(1, 2), rows, strict=True):
         frame = Frame.around([fit], ax, None)
         # Bins beyond the axis are drawn at its ends, so that a bad one cannot hide.
-        x = midpoints(fit.edges).clip(frame.low, frame.high)
+        x = midpoints(fit.edges)
+        x = (fit.distribution.wrap(x)[1] if fit.distribution.periodic else x).clip(
+            frame.low, frame.high
+        )
         ax.plot(x, values["heights"].values, ".", markersize=4, clip_on=False)
         ax.axhline(limit, **REFERENCE)
         ax.set_ylabel(name)
@@ -106,7 +109,9 @@ def arviz_panels(
         try:
             # ArviZ warns about its own use of xarray, and about runs that the verdict fails.
             with plt.ioff(), plt.rc_context({"text.parse_math": False}), warnings.catch_warnings():
-                warnings.simplefilter("ignore")
+                warnings.simplefilter("ignore", FutureWarning)
+                warnings.simplefilter("ignore", RuntimeWarning)
+                warnings.filterwarnings("ignore", category=UserWarning, module="arviz")
                 plots = getattr(az, name)(tree, backend="matplotlib", **options)
                 panel: Panel | str = _panel(plots.viz["figure"].item(), caption)
         except (ValueError, IndexError, ArithmeticError) as error:  # a broken run needs its page

@@ -13,8 +13,9 @@ from stepdensity.progress import printable
 from stepdensity.results.answers.questions import Answers
 from stepdensity.results.plots.frame import Frame, histogram
 from stepdensity.results.plots.legends import ATOM, ATOM_LABEL, CUMULATIVE, legend
+from stepdensity.results.plots.levels import are_counts, observed_shares, possible_values, set_axis
 
-type PlotKind = Literal["density", "steps", "draws", "cdf", "qq"]
+type PlotKind = Literal["density", "pmf", "steps", "draws", "cdf", "qq"]
 
 REFERENCE: dict[str, Any] = {"color": "0.15", "linewidth": 1.0, "linestyle": "--"}
 _DRAWS_SHOWN = 30
@@ -38,32 +39,50 @@ class Style:
 
 
 def plot_fit(
-    fit: Answers, ax: Axes | None, kind: PlotKind, style: Style, *, reference: Any, log: bool | None
+    fit: Answers,
+    ax: Axes | None,
+    kind: PlotKind | None,
+    style: Style,
+    *,
+    reference: Any,
+    log: bool | None,
 ) -> Axes:
     """Draw `fit`, as `Fit.plot` describes."""
+    if kind is None:
+        kind = "pmf" if are_counts([fit]) and not log and _has(reference, "pmf") else "density"
     if kind not in (kinds := get_args(PlotKind.__value__)):
         raise ValueError(f"kind must be one of {', '.join(map(repr, kinds))}; got {kind!r}")
     check_band(style.prob, style.band or "pointwise")
-    needed = {"cdf": "cdf", "qq": "ppf"}.get(kind, "pdf")
-    if reference is not None and not hasattr(reference, needed):
+    needed = {"cdf": "cdf", "qq": "ppf", "pmf": "pmf"}.get(kind, "pdf")
+    if not _has(reference, needed):
         raise TypeError(f"reference needs a {needed} method, as scipy.stats.norm(0, 1) has")
     ax = axes(ax)
     first = not ax.has_data()
     if kind == "qq":
         _draw_qq(fit, ax, style, reference, log)
     else:
-        frame = Frame.around([fit], ax, log)
+        frame = Frame.around([fit], ax, bool(log) if kind == "pmf" else log)
         draw(fit, ax, frame, kind, style)
-        if reference is not None:
+        if reference is not None and kind == "pmf":
+            x = possible_values([fit])
+            ax.plot(x, reference.pmf(x), label="Reference", marker="x", **REFERENCE)
+            _raise_top(ax, reference.pmf(x).max())
+        elif reference is not None:
             x = frame.points(fit)
             y = reference.cdf(x) if kind == "cdf" else reference.pdf(x) * frame.stretch(x)
             ax.plot(x, y, label="Reference", **REFERENCE)
             _raise_top(ax, min(np.max(y), 1.5 * ax.get_ylim()[1]) if kind != "cdf" else 0)
         frame.apply(ax, fit.name)
-        _say_what_is_hidden(fit, ax, frame)
+        if kind == "pmf" and frame.scale == "linear":
+            set_axis(ax, np.union1d(possible_values([fit]), _atoms_drawn(ax)))
+        _say_what_is_hidden(fit, ax)
     if first or style.label is not None:
         legend(ax, named_only=style.label is not None)
     return ax
+
+
+def _has(reference: Any, method: str) -> bool:
+    return reference is None or hasattr(reference, method)
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -86,8 +105,12 @@ def draw(
     style: Style,
     *,
     beside_density: bool = False,
+    offset: float = 0.0,
 ) -> None:
-    """Draw the curve, its band and its atoms, and make room for them."""
+    """Draw the curve, its band and its atoms, and make room for them.
+
+    Probabilities are moved sideways by `offset`, so that those of several fits do not overlap.
+    """
     if not ax.has_data():
         ax.set_ylim(0, np.finfo(float).tiny ** 0.5)
     x = frame.points(fit)
@@ -95,6 +118,8 @@ def draw(
         band = style.band and fit.band(x, prob=style.prob, kind=style.band, of="cdf")
         _draw_curve(ax, x, fit.cdf(x), band, style)
         ax.set(ylim=(-0.01, 1.01), ylabel=CUMULATIVE)
+    elif kind == "pmf":
+        _draw_probabilities(fit, ax, style, offset)
     elif fit.edges.size:
         color = _draw_density(fit, ax, frame, kind, style)
         color = "0.15" if style.label is None and style.color is None else color  # not the curve's
@@ -102,18 +127,37 @@ def draw(
     elif beside_density:
         _draw_atoms_beside_density(fit, ax, style)
     else:
-        _raise_top(ax, _draw_atoms(fit, ax, ax.transData, style))
-        ax.set_ylabel("Probability")
-        if fit.distribution.atoms.size <= 12:
-            ax.set_xticks(np.unique(_atoms_drawn(ax)))
+        _draw_probabilities(fit, ax, style, offset)
+
+
+def _draw_probabilities(fit: Answers, ax: Axes, style: Style, offset: float) -> None:
+    x = possible_values([fit])
+    mass, lower, upper = np.array(list(fit.distribution.mass_estimates(x, style.prob).values())).T
+    tallest, gap = upper.max(), np.diff(x).min() if x.size > 1 else 1.0
+    size = float(np.clip(150 / x.size, 2.5, 5.5))
+    if style.histogram and fit.n:
+        shares = observed_shares(fit, x)
+        width = 0.85 * max(gap, np.ptp(x) / 150)
+        ax.bar(x, shares, width, color="0.5", alpha=0.25, linewidth=0, zorder=0, label="Data")
+        tallest = max(tallest, shares.max())
+    x = x + offset
+    naming = _naming(style, "Estimate")
+    (dots,) = ax.plot(x, mass, "o", color=style.color, markersize=size, zorder=3, **naming)
+    shared: dict[str, Any] = {"color": dots.get_color(), "gid": "atoms"}
+    ax.vlines(x, 0, mass, linewidth=0 if style.histogram else 0.6, **shared)
+    if style.band:
+        label = f"{100 * style.prob:g}% interval"
+        ax.vlines(x, lower, upper, linewidth=size, alpha=0.35, label=label, color=dots.get_color())
+    _raise_top(ax, tallest)
+    ax.set_ylabel("Probability")
 
 
 def _draw_density(fit: Answers, ax: Axes, frame: Frame, kind: PlotKind, style: Style) -> Any:
     distribution, x = fit.distribution, frame.points(fit)
-    x = np.unique(x.clip(fit.edges[0], fit.edges[-1]))
+    x = np.unique(x.clip(*distribution.edges[[0, -1]]))
     stretch, band = frame.stretch(x), None
     if kind == "steps":
-        bins = np.searchsorted(fit.edges[1:-1], x, side="right")
+        bins = np.searchsorted(distribution.edges[1:-1], x, side="right")
         y = distribution.mean_heights[bins] * stretch
         if style.band:
             band = distribution.limits("heights", style.prob, style.band)[:, bins] * stretch
@@ -174,29 +218,20 @@ def _draw_atoms_beside_density(fit: Answers, ax: Axes, style: Style) -> None:
             ),
         )
         right.set_ylabel("Probability of an atom")
-    _draw_atoms(fit, ax, ax.get_xaxis_transform(), style, beside=True)
-
-
-def _draw_atoms(
-    fit: Answers, ax: Axes, transform: Any, style: Style, *, beside: bool = False
-) -> float:
     x = fit.distribution.atoms
-    mass, lower, upper = np.array(list(fit.distribution.atom_estimates(style.prob).values())).T
-    shared = {"transform": transform, "zorder": 3}
-    naming = _naming(style, ATOM_LABEL if beside else "Atom")
-    (dots,) = ax.plot(x, mass, color=style.color, **ATOM, **shared, **naming)
+    mass, lower, upper = np.array(list(fit.distribution.mass_estimates(x, style.prob).values())).T
+    shared: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "zorder": 3}
+    (dots,) = ax.plot(x, mass, color=style.color, **ATOM, **shared, **_naming(style, ATOM_LABEL))
     shared["color"] = dots.get_color()
-    ax.vlines(x, 0, mass, linewidth=1.2, linestyle=":" if beside else "-", gid="atoms", **shared)
-    if beside and x.size <= 3 and not any(line.get_gid() == "named" for line in ax.lines):
+    ax.vlines(x, 0, mass, linewidth=1.2, linestyle=":", gid="atoms", **shared)
+    if x.size <= 3 and not any(line.get_gid() == "named" for line in ax.lines):
         for value, p in zip(x, mass, strict=True):
             side, offset = ("right", -7) if value > fit.ppf(0.5) else ("left", 7)  # inwards
             place: dict[str, Any] = {"textcoords": "offset points", "ha": side, "va": "center"}
-            place |= {"xycoords": transform, "annotation_clip": True, "size": "small"}
+            place |= {"xycoords": shared["transform"], "annotation_clip": True, "size": "small"}
             ax.annotate(f"P = {p:.2g}", (value, p), (offset, 0), **place)
     if style.band:
-        label = "" if fit.edges.size else f"{100 * style.prob:g}% interval"
-        ax.vlines(x, lower, upper, linewidth=7, alpha=0.25, label=label, **shared)
-    return float(upper.max())
+        ax.vlines(x, lower, upper, linewidth=7, alpha=0.25, **shared)
 
 
 def _atoms_drawn(ax: Axes) -> Floats:
@@ -208,18 +243,18 @@ def _raise_top(ax: Axes, height: float) -> None:
     ax.set_ylim(top=max(ax.get_ylim()[1], 1.06 * height))
 
 
-def _say_what_is_hidden(fit: Answers, ax: Axes, frame: Frame) -> None:
+def _say_what_is_hidden(fit: Answers, ax: Axes) -> None:
     """Say how much of the data lies off the plot, as an outlier or an open bucket does."""
-    cells = fit.reading.observations
-    if cells is None or not cells.counts.any() or ax.get_title(loc="right"):
+    cells, (low, high) = fit.recording.cells, ax.get_xlim()
+    if not cells.counts.any() or ax.get_title(loc="right"):
         return
-    hidden = (cells.upper < frame.low) | (cells.lower > frame.high)
+    hidden = (cells.upper <= low) & (cells.lower < low) | (cells.lower >= high) & (
+        cells.upper > high
+    )
     hidden |= np.isinf(cells.upper - cells.lower)
     distribution = fit.distribution
     share = distribution.share * cells.counts[hidden].sum() / cells.counts.sum()
-    share += distribution.atom_masses @ (
-        distribution.atoms.clip(frame.low, frame.high) != distribution.atoms
-    )
+    share += distribution.atom_masses @ (distribution.atoms.clip(low, high) != distribution.atoms)
     if share:
         percent = np.format_float_positional(100 * share, 2, fractional=False, trim="-")
         text = f"{percent}% of the data lie beyond the axis"
@@ -241,7 +276,7 @@ def _draw_qq(fit: Answers, ax: Axes, style: Style, reference: Any, log: bool | N
     if style.band:
         # The band of the distribution function, read sideways.
         levels = fit.distribution.levels
-        lower, upper = fit.distribution.limits("cdf", style.prob, style.band)
+        lower, upper = fit.distribution.cdf_limits(style.prob, style.band)
         band = [fit.ppf(np.interp(q, limit, levels)) for limit in (upper, lower)]
     shown = (y >= fit.distribution.known[0]) & (y <= fit.distribution.known[1])
     x, y, band = x[shown], y[shown], band and [limit[shown] for limit in band]

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
-from matplotlib import ticker
-from matplotlib.axes import Axes
 
-from stepdensity.models import Observations
 from stepdensity.models.arrays import Floats
+from stepdensity.models.observations import Cells
 from stepdensity.progress import printable
 from stepdensity.results.answers.questions import Answers
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _HEAVY = 16  # the span of the data, in interquartile ranges
 _LEVELS = 0.001, 0.02, 0.25, 0.5, 0.75, 0.98, 0.999
@@ -30,7 +31,7 @@ class Frame:
     width: float = 1.0
 
     @classmethod
-    def around(cls, fits: Sequence[Answers], ax: Axes | None, log: bool | None) -> Self:
+    def around(cls, fits: Sequence[Answers], ax: "Axes | None", log: bool | None) -> Self:
         """Frame the bulk of each fit's data. Axes that are in use keep their scale."""
         scale, in_use = (ax.get_xscale(), ax.has_data()) if ax else ("linear", False)
         marks = np.array([_landmarks(fit) for fit in fits])
@@ -99,16 +100,18 @@ class Frame:
         x = self.even(most)
         steps = np.gradient(x)
         if self.scale == "linear":
-            x = np.array(ticker.MaxNLocator(most, steps=[1, 2, 5]).tick_values(self.low, self.high))
-            x = x[(x >= self.low) & (x <= self.high)]
-            steps = np.full(x.size, steps[0])
+            sizes = 10 ** np.floor(np.log10(steps[0])) * np.array([1, 2, 5, 10])
+            step = sizes[sizes.searchsorted(steps[0] * (1 - 1e-9))]
+            x = step * np.arange(np.ceil(self.low / step), np.floor(self.high / step) + 1)
+            steps = np.full(x.size, step)
         places = np.ceil(-np.log10(steps)).astype(int)
         return np.unique(list(map(round, x.tolist(), places.tolist()))) + 0.0
 
     def points(self, fit: Answers) -> Floats:
         """Return points that resolve every bin and jump of `fit`, outside its open buckets."""
-        edges, (low, high) = fit.edges, fit.distribution.known
-        jumps = np.append(edges, fit.distribution.atoms)
+        edges, (low, high) = fit.distribution.edges, fit.distribution.known
+        cuts = fit.distribution.cuts[1:-1]
+        jumps = np.r_[edges, cuts, fit.distribution.lattice.rounded(self.even(400))]
         inside = np.linspace(edges[:-1], edges[1:], 5).ravel()
         x = np.unique(np.r_[self.even(400), inside, jumps, np.nextafter(jumps, -np.inf)])
         return x[(x >= max(self.low, low)) & (x <= min(self.high, high))]
@@ -120,8 +123,10 @@ class Frame:
         linear = f"\n(axis linear within ±{self.width:g})" if self.scale == "asinh" else ""
         return f"{what} per decade{linear}"
 
-    def apply(self, ax: Axes, name: str | None) -> None:
+    def apply(self, ax: "Axes", name: str | None) -> None:
         """Set the horizontal axis of `ax`."""
+        from matplotlib import ticker  # slow to import, and a table needs a frame too
+
         if self.scale == "log":
             ax.set_xscale("log")
             if self.high > 30 * self.low:
@@ -153,19 +158,25 @@ class Frame:
         span = ends.sum()
         seen = outermost([fit.seen for fit in smooth])
         ends = np.where(seen < ends + 0.3 * span, seen, ends)
-        faded = outermost([fit.ppf([0.002, 0.998]) for fit in smooth])
+        faded = outermost([fit.distribution.smooth.ppf([0.002, 0.998]) for fit in smooth])
         ends = faded.clip(
             ends + 0.04 * span, ends + (0.12 + 2 / (2 + min(f.n for f in smooth))) * span
         )
-        reach = [np.clip(fit.edges[[0, -1]], *fit.distribution.known) for fit in smooth]
+        reach = [
+            np.clip(fit.distribution.edges[[0, -1]], *fit.distribution.known) for fit in smooth
+        ]
         return self.inverse(side * np.minimum(ends, outermost(reach)))
 
 
 def histogram(fit: Answers, frame: Frame) -> tuple[Floats, Floats]:
     """Return the heights and edges of a histogram whose bars do not split the data's cells."""
-    observations = fit.reading.observations
+    observations, grid = fit.recording.observations, fit.recording.grid
     assert observations is not None
-    lower, upper, counts = _closed_cells(observations)
+    support = (
+        tuple(fit.distribution.edges[[0, -1]]) if observations.periodic else observations.support
+    )
+    cells = fit.recording.cells
+    lower, upper, counts = _closed(cells)
     # Scott's rule in kind, with the mean density standing in for the spread.
     x = frame.even(2000)
     density = fit.pdf(x) * frame.stretch(x)
@@ -174,41 +185,40 @@ def histogram(fit: Answers, frame: Frame) -> tuple[Floats, Floats]:
     # The bars span the data alone, or the last at a cliff would be part empty.
     low, high = max(frame.low, lower.min()), min(frame.high, upper.max())
     spanned = replace(frame, low=low, high=high) if low < high else frame
-    edges = np.unique(spanned.even(bars + 1).clip(*observations.support))
-    if step := observations.step:
+    edges = np.unique(spanned.even(bars + 1))
+    if grid:
         if frame.scale == "linear":
-            width = step * max(1, round((edges[1] - edges[0]) / step))
-            edges = np.arange(frame.low, frame.high + width, width)
-        origin = fit.edges[fit.edges.size // 2]
-        edges = origin + step * np.unique(np.floor((edges - origin) / step + 0.5 + 1e-6))
-        edges = np.unique(edges.clip(*observations.support))
+            width = grid.step * max(1, round((edges[1] - edges[0]) / grid.step))
+            edges = np.arange(edges[0], edges[-1] + 0.999 * width, width)
+        edges = grid.origin + grid.step * (np.unique(grid.nearest(edges + grid.step / 4)) - 0.5)
     elif (lower < upper).all() and lower.size <= 200:
         edges = np.union1d(observations.lower, observations.upper)
         edges = edges[np.isfinite(edges)]
+    edges = np.unique(edges.clip(*support))
     exact = lower == upper
     totals = np.histogram(lower[exact], edges, weights=counts[exact])[0]
     lower, upper, counts = lower[~exact], upper[~exact], counts[~exact]
     totals += np.diff([((edge - lower) / (upper - lower)).clip(0, 1) @ counts for edge in edges])
-    share = fit.distribution.share / observations.counts.sum()
+    share = fit.distribution.share / cells.counts.sum()
     return share * totals / np.diff(frame.forward(edges)).clip(np.finfo(float).tiny), edges
 
 
 def _power_of_ten(x: float, _: float) -> str:
     if x == 0 or 1e-3 <= abs(x) <= 1e3:
-        return ticker.Formatter.fix_minus(f"{x:g}")
+        return f"{x:g}".replace("-", "\N{MINUS SIGN}")
     return rf"$\mathdefault{{{'-' if x < 0 else ''}10^{{{np.log10(abs(x)):.0f}}}}}$"
 
 
-def _closed_cells(observations: Observations) -> tuple[Floats, Floats, Floats]:
-    lower, upper, counts = observations.lower, observations.upper, observations.counts
+def _closed(cells: Cells) -> tuple[Floats, Floats, Floats]:
+    lower, upper, counts = cells
     kept = np.isfinite(upper - lower) & (counts > 0)
     return lower[kept], upper[kept], counts[kept]
 
 
 def _landmarks(fit: Answers) -> Floats:
     """Return quantiles of the continuous data, which no guess at the tails can move."""
-    observations = fit.reading.observations
-    if observations is None or not (cells := _closed_cells(observations))[2].size:
+    observations = fit.recording.observations
+    if observations is None or not (cells := _closed(fit.recording.cells))[2].size:
         return np.linspace(*fit.distribution.ends, len(_LEVELS))
     lower, upper, counts = cells
     thirds = np.concatenate([lower + share * (upper - lower) for share in (0.1, 0.5, 0.9)])
@@ -220,5 +230,5 @@ def _landmarks(fit: Answers) -> Floats:
         if is_close and (bound != 0 or np.ptp(marks) < _HEAVY * (marks[4] - marks[2])):
             marks[end] = bound
     if observations.periodic:
-        marks[[0, -1]] = observations.support
+        marks[[0, -1]] = fit.distribution.edges[[0, -1]]
     return marks

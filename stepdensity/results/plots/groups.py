@@ -8,18 +8,19 @@ import numpy as np
 from stepdensity.inference.bands import BandKind, check_band
 from stepdensity.progress import printable
 from stepdensity.results.answers.questions import Answers
+from stepdensity.results.comparison.questions import Comparison
+from stepdensity.results.plots.frame import Frame
+from stepdensity.results.plots.levels import are_counts, possible_values, set_axis
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from stepdensity.results.answers.comparison import Difference
 
 
 def plot_groups(
     fits: Mapping[Any, Answers],
     ax: "Axes | None" = None,
     *,
-    kind: Literal["density", "steps", "cdf"] = "density",
+    kind: Literal["density", "pmf", "steps", "cdf"] | None = None,
     band: BandKind | None = "pointwise",
     prob: float = 0.95,
     log: bool | None = None,
@@ -39,43 +40,48 @@ def plot_groups(
     from matplotlib import colormaps, rcParams  # slow to import
 
     from stepdensity.results.plots.fits import Style, axes, draw
-    from stepdensity.results.plots.frame import Frame
     from stepdensity.results.plots.legends import legend
 
     members = list(fits.values()) if isinstance(fits, Mapping) else []
     if not (members and all(isinstance(fit, Answers) for fit in members)):
         raise TypeError("fits must map names to fits, as {'a': fit_a, 'b': fit_b} does")
-    if kind not in ("density", "steps", "cdf"):
-        raise ValueError(f"kind must be 'density', 'steps' or 'cdf'; got {kind!r}")
+    kind = kind or ("pmf" if are_counts(members) and not log else "density")
+    if kind not in ("density", "pmf", "steps", "cdf"):
+        raise ValueError(f"kind must be 'density', 'pmf', 'steps' or 'cdf'; got {kind!r}")
     check_band(prob, band or "pointwise")
     ax = axes(ax)
-    frame = Frame.around(members, ax, log)
+    frame = Frame.around(members, ax, bool(log) if kind == "pmf" else log)
     colors: list[Any] = [None] * len(members)
     if len(members) > len(rcParams["axes.prop_cycle"]):  # no two groups may share a colour
         colors = list(colormaps["turbo"](np.linspace(0.05, 0.95, len(members))))
     mixed = any(fit.edges.size for fit in members)
-    for (name, fit), color in zip(fits.items(), colors, strict=True):
+    x = possible_values(members) if kind == "pmf" else np.zeros(1)
+    offsets = np.diff(x).min(initial=np.ptp(x)) * np.linspace(-0.4, 0.4, len(members) + 2)[1:-1]
+    for (name, fit), color, offset in zip(fits.items(), colors, offsets, strict=True):
         style = Style(band, prob, color, str(name), histogram=False)
-        draw(fit, ax, frame, kind, style, beside_density=mixed)
+        draw(fit, ax, frame, kind, style, beside_density=mixed, offset=offset)
     names = {fit.name for fit in members}
     frame.apply(ax, names.pop() if len(names) == 1 else None)
+    if kind == "pmf" and frame.scale == "linear":
+        set_axis(ax, x)
     legend(ax, title=title, named_only=True)
     return ax
 
 
 def plot_difference(
-    difference: "Difference", ax: "Axes | None", *, prob: float, log: bool | None, color: Any
+    difference: Comparison, ax: "Axes | None", *, prob: float, log: bool | None, color: Any
 ) -> "Axes":
     """Draw a difference, as `Difference.plot` describes."""
     from stepdensity.results.plots.fits import Style, axes
-    from stepdensity.results.plots.frame import Frame
     from stepdensity.results.plots.legends import ATOM, ATOM_LABEL, legend
 
     regions, a, b = difference.regions(prob=prob), difference.a, difference.b
     first, second = map(printable, difference.names)
     ax = axes(ax)
-    frame = Frame.around([a, b], ax, log)
-    if smooth := a.edges.size or b.edges.size:
+    smooth = bool(a.edges.size or b.edges.size) and (log or not are_counts([a, b]))
+    frame = Frame.around([a, b], ax, log if smooth else bool(log))
+    values = None if smooth else possible_values([a, b])
+    if smooth:
         x = np.union1d(frame.points(a), frame.points(b))
         stretch = frame.stretch(x)
         (line,) = ax.plot(x, difference.pdf(x) * stretch, color=color, lw=1.6, label="Estimate")
@@ -86,7 +92,7 @@ def plot_difference(
             label = Style(kind, prob).band_label
             ax.fill_between(x, *band, color=color, alpha=alpha, linewidth=0, label=label)
     ax.set_ylabel(frame.density_label("Difference in density"))
-    if atoms := difference.atom_estimates(prob):
+    if atoms := difference.mass_estimates(values, prob):
         gap, lower, upper = np.array(list(atoms.values())).T
         scale = 1.0
         if smooth:  # atoms share the zero line, and have their own scale on the right
@@ -95,7 +101,7 @@ def plot_difference(
             right.set_ylabel("Difference in an atom's probability")
         else:
             ax.set_ylabel("Difference in probability")
-        color, label = ("0.15", ATOM_LABEL) if smooth else (color, "Atom")
+        color, label = ("0.15", ATOM_LABEL) if smooth else (color, "Estimate")
         (dots,) = ax.plot(list(atoms), scale * gap, color=color, label=label, **ATOM)
         color = dots.get_color()
         ax.vlines(list(atoms), 0, scale * gap, color=color, linestyle=":" if smooth else "-")
@@ -111,5 +117,7 @@ def plot_difference(
             foot, label = np.full(len(ends), height), f"Credibly higher in {name}"
             ax.plot(ends, foot, transform=ax.get_xaxis_transform(), label=label, **mark)
     frame.apply(ax, a.name if a.name == b.name else None)
+    if values is not None and frame.scale == "linear":
+        set_axis(ax, values)
     legend(ax, title=f"{first} minus {second}")
     return ax

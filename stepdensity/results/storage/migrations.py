@@ -2,15 +2,76 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
+from stepdensity.data import Recording, Tally
+from stepdensity.data.recording.atoms import Atoms
+from stepdensity.data.recording.circle import join_ends
+from stepdensity.data.recording.rounding import find_grid, join_near_ties, stated_grid
+from stepdensity.data.recording.unresolved import Unresolved
+from stepdensity.data.recording.weights import in_effective_units
 from stepdensity.inference.groups import model_group
-from stepdensity.models import Candidate, Likelihood, Partition, Prior, SimpleRandomDensity
-from stepdensity.results.storage.schema import Groups
+from stepdensity.models import (
+    Candidate,
+    Likelihood,
+    Observations,
+    Partition,
+    Prior,
+    SimpleRandomDensity,
+)
+from stepdensity.results.storage.schema import Groups, read_tally, to_groups
 
 
 def _from_version_1(groups: Groups) -> Groups:
+    groups, tally = _with_model(groups), None
+    if "tally" in groups:  # with one scale for all the weights
+        norm, weights = json.loads(groups["tally"].facts)["weight_norm"], groups["tally"]["weights"]
+        scale = norm * (norm / float(weights.sum())) if norm else 1.0
+        groups["tally"] = groups["tally"].assign(scales=0 * weights + scale)
+        tally = read_tally(groups["tally"]) if groups["recipe"].prior == "automatic" else None
+    recording = _recording(groups)
+    if tally and recording.observations and not tally.buckets.counts.size:
+        recording = _with_sample(recording, recording.observations.step, tally)
+    return {key: group for key, group in groups.items() if key != "reading"} | to_groups(
+        recording, None
+    )
+
+
+def _recording(groups: Groups) -> Recording:
+    old = groups["reading"]
+    facts, values = json.loads(old.attrs["facts"]), old["atom"].values
+    atoms = Atoms(values, old["atom_counts"].values, np.ones(values.size))
+    recording = Recording(None, facts["n"], atoms, notes=tuple(facts["notes"]), name=facts["name"])
+    if "counts" not in old:
+        return recording
+    lower, upper, counts = (old[name].values for name in ("lower", "upper", "counts"))
+    low, high = old["support"].values.tolist()
+    observations = Observations(lower, upper, counts, (low, high), facts["step"], facts["periodic"])
+    return replace(
+        recording, observations=observations, unresolved=Unresolved.open_ends(lower, upper)
+    )
+
+
+def _with_sample(recording: Recording, step: float, tally: Tally) -> Recording:
+    """Version 1 did not keep the recorded values apart from the atoms, but its tally has both."""
+    options, cells = tally.options, join_near_ties(in_effective_units(tally))
+    taken = np.zeros(cells.counts.size)
+    at = ((cells.values[1:] + cells.values[:-1]) / 2).searchsorted(recording.atoms.values)
+    taken[at] = np.round(recording.atoms.weights * (cells.counts / cells.weights)[at])
+    cells, _ = cells.without(np.minimum(taken, cells.repeats))
+    if options.period and options.bounds:
+        cells = join_ends(cells, options.bounds, options.breaks)
+    grid = stated_grid(cells, step) if step else None
+    if grid is None and options.resolution is None and not options.period:
+        grid = find_grid(cells)
+    if not (grid or (cells.repeats > 1).any()):
+        return recording
+    return replace(recording, sample=cells, grid=grid)
+
+
+def _with_model(groups: Groups) -> Groups:
     """Version 1 held the posterior in whitened coordinates, and not the prior behind it."""
     if "constant_data" not in groups:  # the data were all atoms
         return groups

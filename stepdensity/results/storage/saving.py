@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from stepdensity.data import Reading
+from stepdensity.data import Recording
 from stepdensity.errors import DataError
 from stepdensity.inference import add_log_likelihood
 from stepdensity.results.storage import schema
@@ -18,7 +18,7 @@ _VERSION = "stepdensity_format"
 
 
 def write(
-    path: str | PathLike[str], idata: xr.DataTree, reading: Reading, recipe: Recipe | None
+    path: str | PathLike[str], idata: xr.DataTree, recording: Recording, recipe: Recipe | None
 ) -> None:
     """Save a fit's parts."""
     groups = {
@@ -26,7 +26,7 @@ def write(
         for name, group in idata.children.items()
         if name != "log_likelihood"  # large, and it follows from the rest
     }
-    groups |= schema.to_groups(reading, recipe)
+    groups |= schema.to_groups(recording, recipe)
     tree = xr.DataTree.from_dict(groups)
     tree.attrs = {**idata.attrs, _VERSION: schema.VERSION}
     checksums = {
@@ -43,7 +43,7 @@ def write(
         temporary.write_bytes(contents)
 
 
-def read(path: str | PathLike[str]) -> tuple[xr.DataTree, Reading, Recipe | None]:
+def read(path: str | PathLike[str]) -> tuple[xr.DataTree, Recording, Recipe | None]:
     """Return the parts that `write` saved."""
     with Path(path).expanduser().open("rb") as file:
         try:
@@ -67,7 +67,7 @@ def read(path: str | PathLike[str]) -> tuple[xr.DataTree, Reading, Recipe | None
     )
 
 
-def _parts(tree: xr.DataTree, version: int) -> tuple[xr.DataTree, Reading, Recipe | None]:
+def _parts(tree: xr.DataTree, version: int) -> tuple[xr.DataTree, Recording, Recipe | None]:
     groups = {name: group.to_dataset().drop_encoding() for name, group in tree.children.items()}
     for earlier in range(version, schema.VERSION):
         groups = MIGRATIONS[earlier](groups)

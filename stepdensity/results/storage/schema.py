@@ -10,9 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from stepdensity.data import Options, Reading, Tally
+from stepdensity.data import Options, Recording, Tally
 from stepdensity.data.counting.buckets import Buckets
 from stepdensity.data.counting.histogram import Histogram
+from stepdensity.data.counting.order import Order
+from stepdensity.data.recording.atoms import Atoms
+from stepdensity.data.recording.rounding import Grid
+from stepdensity.data.recording.unresolved import Unresolved
+from stepdensity.data.recording.weights import Selection
 from stepdensity.inference.sampling import Method
 from stepdensity.models import Observations, SimpleRandomDensity
 from stepdensity.priors.choice import PriorOption
@@ -21,11 +26,16 @@ from stepdensity.priors.hierarchies import RandomPartition, RandomScale
 type Groups = dict[str, xr.Dataset]
 
 VERSION = 2
-OWN_GROUPS = "reading", "tally", "recipe"
+OWN_GROUPS = "recording", "tally", "recipe"
 
 _CELLS = "lower", "upper", "counts"
-_HISTOGRAM = "lower", "upper", "counts", "weights", "values", "repeats"
-_OPTIONS = "bounds", "period", "resolution", "atoms", "partition", "missing"
+_HISTOGRAM = "lower", "upper", "counts", "weights", "values", "repeats", "scales"
+_ATOMS = "values", "weights", "scales"
+_UNRESOLVED = "lower", "upper", "shares"
+_RECORDING = "n", "name", "start", "unrounded"
+_GRID = "origin", "step", "noise"
+_ORDER = "examined", "inflated", "repeats"
+_OPTIONS = "bounds", "period", "resolution", "atoms", "partition", "missing", "dependent"
 _TALLY = "name", "missing", "weight_norm"
 _HIERARCHIES: dict[str, tuple[type, tuple[str, ...]]] = {
     "RandomPartition": (
@@ -44,72 +54,85 @@ class Recipe(NamedTuple):
     method: Method
 
 
-def to_groups(reading: Reading, recipe: Recipe | None) -> Groups:
+def to_groups(recording: Recording, recipe: Recipe | None) -> Groups:
     """Return the `OWN_GROUPS`."""
-    groups = {"reading": _write_reading(reading)}
+    groups = {"recording": _write_recording(recording)}
     if recipe is not None and (prior := _write_prior(recipe.prior)) is not None:
         groups["tally"] = _write_tally(recipe.tally)
         groups["recipe"] = prior.assign_attrs(method=recipe.method)
     return groups
 
 
-def from_groups(groups: Groups) -> tuple[Reading, Recipe | None]:
+def from_groups(groups: Groups) -> tuple[Recording, Recipe | None]:
     """Invert `to_groups`."""
     recipe = None
     if (settings := groups.get("recipe")) is not None:
         recipe = Recipe(
-            _read_tally(groups["tally"]), _read_prior(settings), settings.attrs["method"]
+            read_tally(groups["tally"]), _read_prior(settings), settings.attrs["method"]
         )
-    return _read_reading(groups["reading"]), recipe
+    return _read_recording(groups["recording"]), recipe
 
 
-def _write_reading(reading: Reading) -> xr.Dataset:
-    facts = _named(reading, ("n", "name", "notes"))
-    dataset = xr.Dataset(
-        {"atom_counts": ("atom", np.array(list(reading.atoms.values()), dtype=float))},
-        {"atom": np.array(list(reading.atoms), dtype=float)},
-    )
-    if (observations := reading.observations) is not None:
-        dataset = dataset.assign({key: ("cell", getattr(observations, key)) for key in _CELLS})
-        dataset["support"] = "end", np.array(observations.support, dtype=float)
+def _write_recording(recording: Recording) -> xr.Dataset:
+    facts = _named(recording, (*_RECORDING, "notes", "cautions"))
+    arrays = _along("atom", recording.atoms, _ATOMS)
+    arrays |= _along("unresolved", recording.unresolved, _UNRESOLVED)
+    if recording.grid:
+        facts["grid"] = _named(recording.grid, _GRID)
+    if recording.sample:
+        arrays |= _along("sample", recording.sample, _HISTOGRAM)
+    if observations := recording.observations:
+        arrays |= _along("cell", observations, _CELLS)
+        arrays["support"] = "end", np.array(observations.support, dtype=float)
         facts |= _named(observations, ("step", "periodic"))
-    return dataset.assign_attrs(facts=_to_json(facts))
+        for row in observations.rows:
+            if isinstance(row, Selection):
+                facts["selection"] = _named(row, ("cuts", "chances", "count"))
+    return xr.Dataset(arrays, attrs={"facts": _to_json(facts)})
 
 
-def _read_reading(dataset: xr.Dataset) -> Reading:
+def _read_recording(dataset: xr.Dataset) -> Recording:
     facts = json.loads(dataset.attrs["facts"])
-    observations = None
-    if "counts" in dataset:
+    observations, sample, rows = None, None, []
+    if row := facts.get("selection"):
+        rows.append(Selection(np.array(row["cuts"]), np.array(row["chances"]), row["count"]))
+    if "cell" in dataset.dims:
         observations = Observations(
-            **_arrays(dataset, _CELLS),
+            **_arrays(dataset, _CELLS, "cell_"),
             support=tuple(dataset["support"].values.tolist()),
             step=facts["step"],
             periodic=facts["periodic"],
+            rows=tuple(rows),
         )
-    values, counts = dataset["atom"].values, dataset["atom_counts"].values
-    return Reading(
-        observations=observations,
-        atoms=dict(zip(values.tolist(), counts.tolist(), strict=True)),
-        n=facts["n"],
+    if "sample" in dataset.dims:
+        sample = Histogram(**_arrays(dataset, _HISTOGRAM, "sample_"))
+    return Recording(
+        observations,
+        atoms=Atoms(**_arrays(dataset, _ATOMS, "atom_")),
+        sample=sample,
+        grid=Grid(**facts["grid"]) if "grid" in facts else None,
+        unresolved=Unresolved(**_arrays(dataset, _UNRESOLVED, "unresolved_")),
         notes=tuple(facts["notes"]),
-        name=facts["name"],
+        cautions=tuple(facts["cautions"]),
+        **{key: facts[key] for key in _RECORDING},
     )
 
 
 def _write_tally(tally: Tally) -> xr.Dataset:
-    facts = _named(tally, _TALLY)
+    facts = _named(tally, _TALLY) | {"order": _named(tally.order, _ORDER)}
     facts |= {"options": _named(tally.options, _OPTIONS), "shift": tally.histogram.shift}
     arrays = {key: ("cell", getattr(tally.histogram, key)) for key in _HISTOGRAM}
-    arrays |= {f"bucket_{key}": ("bucket", getattr(tally.buckets, key)) for key in _CELLS}
+    arrays |= _along("bucket", tally.buckets, _CELLS)
     return xr.Dataset(arrays, attrs={"facts": _to_json(facts)})
 
 
-def _read_tally(dataset: xr.Dataset) -> Tally:
+def read_tally(dataset: xr.Dataset) -> Tally:
     facts = json.loads(dataset.attrs["facts"])
     return Tally(
         options=Options.checked(**facts["options"]),
         histogram=Histogram(**_arrays(dataset, _HISTOGRAM), shift=facts["shift"]),
         buckets=Buckets(**_arrays(dataset, _CELLS, "bucket_")),
+        order=Order(**facts.get("order", {})),
         **{key: facts[key] for key in _TALLY},
     )
 
@@ -144,6 +167,10 @@ def _read_prior(dataset: xr.Dataset) -> PriorOption:
 
 def _named(record: object, names: tuple[str, ...]) -> dict[str, Any]:
     return {name: getattr(record, name) for name in names}
+
+
+def _along(dimension: str, record: object, names: tuple[str, ...]) -> dict[str, Any]:
+    return {f"{dimension}_{name}": (dimension, getattr(record, name)) for name in names}
 
 
 def _arrays(dataset: xr.Dataset, names: tuple[str, ...], prefix: str = "") -> dict[str, Any]:

@@ -9,7 +9,8 @@ import polars as pl
 import pytest
 import xarray as xr
 
-from stepdensity.data import Tally, interpret, tally, tally_counts
+import stepdensity as sd
+from stepdensity.data import interpret, tally, tally_counts
 from stepdensity.data.counting.histogram import MAX_CELLS
 from stepdensity.models import Partition
 
@@ -100,7 +101,7 @@ def test_order_and_chunking_change_nothing(many):
     values, frequencies = np.unique(many, return_counts=True)
     for other in in_pieces, tally(np.sort(many)), tally(values, frequencies=frequencies):
         assert_same_cells(whole, other)
-        assert interpret(other).atoms == {0.1234567: 20_000}
+        assert np.ravel(interpret(other).atoms[:2]).tolist() == [0.1234567, 20_000]
 
 
 def test_a_far_offset_does_not_blur_the_cells():
@@ -110,10 +111,10 @@ def test_a_far_offset_does_not_blur_the_cells():
 
 def test_counts_on_a_priors_edges_are_numpys(many):
     edges = np.array([-1e9, -1.2345, 0, 0.1234567, 0.7001, 3.3, 1e9])
-    reading = interpret(tally(many, partition=edges), infer=False)
-    counts = reading.observations.on(Partition(edges))
+    recording = interpret(tally(many, partition=edges), infer=False)
+    counts = recording.observations.on(Partition(edges))
     np.testing.assert_array_equal(counts.exact, np.histogram(many, edges)[0])
-    assert (reading.atoms, reading.notes) == ({}, ())
+    assert (recording.atoms.values.size, recording.notes) == (0, ())
 
 
 def test_values_outside_the_bounds_are_counted_exactly(many):
@@ -134,11 +135,11 @@ def test_a_memory_map_is_counted_in_bounded_memory_and_left_alone(tmp_path, monk
     assert peak < x.nbytes / 2
 
 
-def test_a_tally_survives_netcdf(tmp_path):
+def test_a_saved_tally_can_be_extended(tmp_path):
     options = {"bounds": (0, None), "atoms": [0], "resolution": 0.5, "name": "µ"}
     counted = tally([0, 1, 2.5, None], weights=[1, 2, 3, 4], **options)
-    counted.to_dataset().to_netcdf(tmp_path / "t.nc", engine="h5netcdf")
-    loaded = Tally.from_dataset(xr.load_dataset(tmp_path / "t.nc", engine="h5netcdf"))
+    sd.Fit.from_tally(counted, method="laplace", seed=0).save(tmp_path / "fit.nc")
+    loaded = sd.load(tmp_path / "fit.nc").tally
     assert (loaded.options, loaded.name, loaded.missing) == (counted.options, "µ", 1)
     more = [each.extended([4], weights=[2]) for each in (counted, loaded)]
     assert_same_cells(*more)

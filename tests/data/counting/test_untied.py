@@ -47,7 +47,7 @@ def test_the_cells_are_those_of_the_sort(normal, make, options, unsorted):
 
 def test_a_small_periodic_atom_is_found(normal):
     x = put(normal, slice(1, None, 4096), 1e-5)
-    assert interpret(tally(x)).atoms == {1e-5: np.count_nonzero(x == 1e-5)}
+    assert np.ravel(interpret(tally(x)).atoms[:2]).tolist() == [1e-5, np.sum(x == 1e-5)]
 
 
 def test_one_bad_value_is_refused(normal):

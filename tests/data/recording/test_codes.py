@@ -26,7 +26,9 @@ AGES = RNG.integers(18, 90, 800)
 def test_codes_are_atoms_and_the_rest_is_read_as_without_them(x, codes):
     clean = interpret(tally(x))
     coded = interpret(tally(np.append(x, np.repeat(list(codes), list(codes.values())))))
-    assert coded.atoms == clean.atoms | codes
+    assert (
+        dict(zip(*coded.atoms[:2], strict=True)) == dict(zip(*clean.atoms[:2], strict=True)) | codes
+    )
     assert f"--missing {' '.join(map(str, codes))}," in " ".join(coded.notes)
     for key in "support", "step", "counts":
         np.testing.assert_equal(*(getattr(r.observations, key, None) for r in (clean, coded)))
@@ -64,4 +66,4 @@ def test_only_the_code_itself_is_left_out():
 def test_a_saved_fit_remembers_its_codes(tmp_path):
     sd.fit([1, 2, -9] * 10, missing=-9).save(tmp_path / "fit.nc")
     later = sd.load(tmp_path / "fit.nc").update([-9, 2])
-    assert (later.n, list(later.atoms)) == (21, [1, 2])
+    assert (later.n, later.pmf(2)) == (21, pytest.approx(11 / 21, abs=0.03))

@@ -29,7 +29,7 @@ def mixed():
 
 @pytest.fixture(scope="module")
 def levels():
-    return sd.fit([1] * 100 + [2] * 60 + [5] * 40, seed=1)
+    return sd.fit([1] * 100 + [2] * 60 + [5] * 40, atoms=[1, 2, 5], seed=1)
 
 
 @pytest.fixture(params=["normal", "mixed", "levels"])

@@ -9,8 +9,7 @@ import xarray as xr
 from dirichlet_fits import dirichlet_fit
 
 import stepdensity as sd
-from stepdensity.inference import diagnose, sample
-from stepdensity.models import SimpleRandomDensity
+from stepdensity.inference import diagnose
 from stepdensity.results import dashboard
 from stepdensity.results.dashboard.checks import PredictiveCheck, judge
 
@@ -38,11 +37,14 @@ def test_a_good_fit_passes_with_every_figure_inline(page):
     assert "&lt;script&gt;" in html
 
 
-def test_a_bad_run_fails(tmp_path):
-    prior = SimpleRandomDensity(np.linspace(0, 1, 31), cov=np.eye(30))
-    run = sample(prior, np.arange(30), method="metropolis", draws=10, check=False, seed=1)
-    dashboard(run, tmp_path / "bad.html")
-    assert status(tmp_path / "bad.html") == "fail"
+@pytest.mark.parametrize(("apart", "expected"), [(0, "pass"), (1, "fail")])
+def test_a_long_run_fails_if_one_chain_is_elsewhere(apart, expected, tmp_path):
+    idata = dirichlet_fit(range(4), [200] * 3).idata
+    elsewhere = dirichlet_fit(range(4), [200 + 25 * apart, 200, 200], seed=1).idata
+    idata["posterior/heights"].values[0] = elsewhere["posterior/heights"].values[0]
+    dashboard(idata, tmp_path / "run.html")
+    assert status(tmp_path / "run.html") == expected
+    assert ("chains disagree" in (tmp_path / "run.html").read_text("utf-8")) == bool(apart)
 
 
 def test_any_draws_are_served_with_their_comparison(tmp_path):
@@ -74,6 +76,8 @@ def test_the_predictive_check_tells_a_misfit_from_a_fit():
     assert PredictiveCheck.of(fit).p_value > 0.2
     fit.idata["observed_data/counts"] = xr.Variable("bin", [300.0, 100, 200, 200, 200])
     assert judge(fit.idata, diagnose(fit.idata), PredictiveCheck.of(fit)).status == "caution"
+    assert "unlike the data" in fit.notes[0]
+    assert "Caution: samples" in fit.summary()
 
 
 @pytest.mark.parametrize(

@@ -180,8 +180,10 @@ def test_a_file_in_the_first_format_still_opens():
     fit = sd.load(HERE / "format-1.nc")
     assert (fit.name, fit.n, fit.atoms[0].value) == ("rain", 200, 0.3)
     assert "missing" in fit.notes[0]
-    assert fit.quantile(0.75) == pytest.approx([10.9205, 10.4608, 11.2465], abs=0.01)
-    assert fit.probability(9.5, 10.5) == pytest.approx([0.1336, 0.1037, 0.1659], abs=0.001)
+    assert fit.unrounded.quantile(0.75) == pytest.approx([10.9205, 10.4608, 11.2465], abs=0.01)
+    old = [0.1336, 0.1037, 0.1659]
+    assert fit.unrounded.probability(9.5, 10.5) == pytest.approx(old, abs=0.001)
+    assert fit.quantile(0.75) == (11, 10, 11)
     assert "heights" in fit.model.named_vars
     updated = fit.update([0, 0, 9, 11], seed=1)
     assert (updated.n, updated.atoms[0].value) == (204, pytest.approx(62 / 204))

@@ -1,66 +1,56 @@
-"""How two fitted distributions differ."""
+"""The questions that a comparison of two fits answers."""
 
-from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from stepdensity.inference.bands import BandKind, check_band, credible_band
 from stepdensity.models.arrays import Floats, midpoints
-from stepdensity.results.answers.distribution import Curve, check_curve
+from stepdensity.results.answers.distribution import Bracket, Curve, check_curve
 from stepdensity.results.answers.estimate import Estimate, format_number
-from stepdensity.results.answers.extrapolation import beyond_the_data
-from stepdensity.results.answers.functionals import (
-    Bracket,
-    cdf_bracket,
-    probability_bracket,
-    quantile_bracket,
-)
+from stepdensity.results.answers.functionals import probability_bracket
 from stepdensity.results.answers.questions import (
     Answers,
     as_interval,
     as_levels,
     as_points,
 )
-from stepdensity.results.answers.summary import QUANTILES, Summary, quantile_label, split_quantiles
-from stepdensity.results.plots.groups import plot_difference
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-
-class Region(NamedTuple):
-    """A stretch where two distributions credibly differ. At an atom, `start` equals `end`.
-
-    Attributes
-    ----------
-    start, end : float
-    sign : int
-        1 where the first distribution is the higher, and −1 where the second is.
-    """
-
-    start: float
-    end: float
-    sign: int
+from stepdensity.results.answers.summary import (
+    QUANTILES,
+    Summary,
+    quantile_label,
+    split_quantiles,
+    tail_probabilities,
+    tail_rows,
+)
+from stepdensity.results.answers.turning import turned
+from stepdensity.results.comparison.extrapolation import beyond_the_data
+from stepdensity.results.comparison.regions import Region, recorded_regions
 
 
-class Difference:
-    """The first of two independent fits, `a`, minus the second, `b`. Made by `compare`."""
+class Comparison:
+    """The part of `Difference` that computes. `paired` draws come from one joint posterior."""
 
-    def __init__(self, a: Answers, b: Answers, names: tuple[str, str] = ("A", "B")) -> None:
+    def __init__(
+        self, a: Answers, b: Answers, names: tuple[str, str] = ("A", "B"), *, paired: bool = False
+    ) -> None:
         self.a, self.b, self.names = a, b, names
         self._pair = a.distribution, b.distribution
         # Fits with one seed share their noise draw by draw, so pair each draw with a distant one.
         sizes = [len(side.atom_draws) for side in self._pair]
         rows = [np.arange(max(sizes)) * size // max(sizes) for size in sizes]
-        self._rows = rows[0], np.roll(rows[1], int(0.382 * max(sizes)))
+        self._rows = rows[0], np.roll(rows[1], 0 if paired else int(0.382 * max(sizes)))
         self._bands: dict[tuple[str, float, str], Floats] = {}
 
     def pdf(self, x: ArrayLike) -> Any:
         """Return the difference of the densities."""
         return self.a.pdf(x) - self.b.pdf(x)
+
+    def pmf(self, x: ArrayLike) -> Any:
+        """Return the difference of the probabilities of recording exactly `x`."""
+        return self.a.pmf(x) - self.b.pmf(x)
 
     def cdf(self, x: ArrayLike) -> Any:
         """Return the difference of the distribution functions."""
@@ -87,8 +77,12 @@ class Difference:
     def regions(self, *, prob: float = 0.95) -> list[Region]:
         """Return where the simultaneous band for the densities and atoms leaves out zero.
 
-        An empty list means that no difference was found, not that there is none.
+        Where many values are tied, the band is for the probabilities of the recorded values, in
+        runs. An empty list means that no difference was found, not that there is none.
         """
+        if any(side.tied for side in self._pair):
+            check_band(prob)
+            return recorded_regions(self.a, self.b, self._rows, prob)
         x = np.unique(np.linspace(self._grid[:-1], self._grid[1:], 9))
         lower, upper = self.band(x, prob=prob, kind="simultaneous")
         signs = (lower > 0).astype(int) - (upper < 0)
@@ -102,26 +96,38 @@ class Difference:
         centres = np.concatenate([midpoints(side.edges) for side in self._pair])
         found = [r for r in found if ((centres >= r.start) & (centres <= r.end)).any()]
         offsets = self._limits("pdf", prob, "simultaneous")[:, self._grid.size :]
-        for value, mass, (down, up) in zip(self._atoms, self._atom_gaps[0], offsets.T, strict=True):
+        for value, mass, (down, up) in zip(
+            self._atoms, self.pmf(self._atoms), offsets.T, strict=True
+        ):
             found.append(Region(value, value, int(mass + down > 0) - int(mass + up < 0)))
         return sorted(region for region in found if region.sign)
 
     def quantile(self, q: ArrayLike, *, prob: float = 0.95) -> Estimate:
-        """Estimate the shift in the `q` quantile."""
-        levels = as_levels(q)
-        brackets = [quantile_bracket(side, levels) for side in self._pair]
-        return self._estimate(self.a.ppf(levels) - self.b.ppf(levels), *brackets, prob=prob)
+        """Estimate the shift in the `q` quantile; on a circle, the shorter way round."""
+        levels, (a, b) = as_levels(q), (self.a.centred, self.b.centred)
+        least, most = a.quantile_bracket(levels)
+        first = least + self._turn, most + self._turn
+        value, second = a.ppf(levels) + self._turn - b.ppf(levels), b.quantile_bracket(levels)
+        return self._estimate(value, first, second, prob=prob, discrete=a.discrete and b.discrete)
 
     def probability_greater(self, *, prob: float = 0.95) -> Estimate:
-        """Estimate P(A > B) for a new value from each. A tie at an atom does not count."""
-        knots = np.union1d(self._grid, np.concatenate([side.edges for side in self._pair]))
-        x = np.unique(np.linspace(knots[:-1], knots[1:], 2 + 400 // knots.size))
+        """Estimate P(A > B) for a new value from each. A tie does not count."""
+        a, b = self._pair
+        if a.periodic:  # cut open opposite the data of both
+            start = (self.a.centred.edges[0] + self._turn + self.b.centred.edges[0]) / 2
+            a, b = (turned(side, start, np.ptp(side.edges)) for side in (a, b))
+        knots = np.unique(np.r_[a.cuts[1:-1], b.cuts[1:-1], a.ends, b.ends])
+        x = np.r_[-np.inf, np.unique(np.linspace(knots[:-1], knots[1:], 2 + 400 // knots.size))]
         first, second = (
             np.vstack([side.cdf(x), side.cdf_draws(x)[rows]])
-            for side, rows in zip(self._pair, self._rows, strict=True)
+            for side, rows in zip((a, b), self._rows, strict=True)
         )
-        at_atom = np.isin(x[1:], self._atoms)
-        below = np.where(at_atom, second[:, :-1], (second[:, :-1] + second[:, 1:]) / 2)
+        # Two values in one stretch are in either order alike, unless they are tied.
+        values = np.union1d(a.predictive.values, a.lattice.rounded(x[1:]))
+        both = a.predictive.pmf(values) * b.predictive.pmf(values)
+        ties = np.bincount(x.searchsorted(values) - 1, both, x.size - 1)
+        untied = (1 - ties / (np.diff(first[0]) * np.diff(second[0])).clip(1e-300)).clip(0)
+        below = second[:, :-1] + np.diff(second) * untied / 2
         totals = (np.diff(first) * below).sum(axis=1).clip(0, 1)
         return Estimate.from_draws(totals[0], totals[1:], prob)
 
@@ -134,9 +140,21 @@ class Difference:
         )
         return self._estimate(first - second, one, other, prob=prob)
 
-    def summary(self, *, prob: float = 0.95) -> Summary:
-        """Return the shifts, P(A > B) and the regions as text, which is a table in a notebook."""
-        shifts = split_quantiles(QUANTILES, self.quantile(QUANTILES, prob=prob))
+    def summary(
+        self,
+        *,
+        prob: float = 0.95,
+        quantiles: ArrayLike = (),
+        above: ArrayLike = (),
+        below: ArrayLike = (),
+    ) -> Summary:
+        """Return the shifts, P(A > B) and the regions as text, which is a table in a notebook.
+
+        The other options add rows, as for `Fit.summary`.
+        """
+        levels = np.union1d(QUANTILES, as_levels(quantiles)).tolist()
+        shifts = split_quantiles(levels, self.quantile(levels, prob=prob))
+        tails = tail_probabilities(self, above, below, prob)
         greater, regions = self.probability_greater(prob=prob), self.regions(prob=prob)
         estimates = [(f"shift in {quantile_label(q)}", shift) for q, shift in shifts.items()]
         first, second = self.names
@@ -144,50 +162,36 @@ class Difference:
             f"{first if sign > 0 else second} is more likely "
             + (f"at {start:.12g}" if start == end else _stretch(start, end))
             for start, end, sign in regions
-        ] or ["The densities do not credibly differ anywhere."]
+        ] or ["The distributions do not credibly differ anywhere."]
         values = {"quantiles": shifts, "probability_greater": greater, "regions": regions}
         return Summary.of(
             f"{first} (first fit, n = {self.a.n:,}) minus {second} (second fit, n = {self.b.n:,})",
-            [*estimates, (f"P({first} > {second})", greater)],
+            [*estimates, *tail_rows(tails, "change in "), (f"P({first} > {second})", greater)],
             prob,
             remarks=[f"A shift is positive where {first} has the larger quantile.", *remarks],
-            values={"names": self.names, **values},
+            values={"names": self.names, **values, **tails},
         )
-
-    def plot(
-        self,
-        ax: "Axes | None" = None,
-        *,
-        prob: float = 0.95,
-        log: bool | None = None,
-        color: Any = None,
-    ) -> "Axes":
-        """Draw the difference of densities with both bands, mark the `regions`, return the axes."""
-        return plot_difference(self, ax, prob=prob, log=log, color=color)
 
     @property
     def atoms(self) -> dict[float, Estimate]:
         """The difference in each point mass, with a 95% interval."""
-        return self.atom_estimates(0.95)
+        return self.mass_estimates(None, 0.95)
 
-    def atom_estimates(self, prob: float) -> dict[float, Estimate]:
-        """Return `atoms` with intervals of another probability."""
-        gaps, draws = self._atom_gaps
+    def mass_estimates(self, x: Floats | None, prob: float) -> dict[float, Estimate]:
+        """Return the difference in the probability of each of `x`; by default, of the atoms."""
+        x = np.array(self._atoms) if x is None else x
+        gaps, draws = self._mass_gaps(x)
         return {
             value: Estimate.from_draws(gap, column, prob)
-            for value, gap, column in zip(self._atoms, gaps, draws.T, strict=True)
+            for value, gap, column in zip(x.tolist(), gaps, draws.T, strict=True)
         }
 
-    def __repr__(self) -> str:
-        return f"<Difference: {self.a!r} minus {self.b!r}>"
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
-
-    def _estimate(self, value: Floats, first: Bracket, second: Bracket, *, prob: float) -> Estimate:
+    def _estimate(
+        self, value: Floats, first: Bracket, second: Bracket, *, prob: float, discrete: bool = False
+    ) -> Estimate:
         rows, others = self._rows
         bracket = first[0][rows] - second[1][others], first[1][rows] - second[0][others]
-        return Estimate.from_draws(value, bracket[0], prob, extremes=bracket)
+        return Estimate.from_draws(value, bracket[0], prob, extremes=bracket, discrete=discrete)
 
     def _limits(self, of: Curve, prob: float, kind: BandKind) -> Floats:
         """Return a band's offsets from the estimate on the grid, and for "pdf" at the atoms too.
@@ -205,7 +209,7 @@ class Difference:
 
     def _cdf_limits(self, prob: float, kind: BandKind) -> Floats:
         (a, b), (rows, others), x = self._pair, self._rows, self._grid
-        (a_least, a_most), (b_least, b_most) = cdf_bracket(a, x), cdf_bracket(b, x)
+        (a_least, a_most), (b_least, b_most) = a.cdf_bracket(x), b.cdf_bracket(x)
         lower = credible_band(a_least[rows] - b_most[others], prob=prob, kind=kind)[0]
         upper = credible_band(a_most[rows] - b_least[others], prob=prob, kind=kind)[1]
         return np.stack([lower, upper]) - self.cdf(x)
@@ -214,7 +218,7 @@ class Difference:
         (a, b), (rows, others), x = self._pair, self._rows, self._grid
         total = a.pdf(x) + b.pdf(x)
         scale = np.where(total > 0, total, 1)
-        gaps, gap_draws = self._atom_gaps
+        gaps, gap_draws = self._mass_gaps(np.array(self._atoms))
         value = np.append(self.pdf(x) / scale, gaps)
         draws = np.hstack([(a.pdf_draws(x)[rows] - b.pdf_draws(x)[others]) / scale, gap_draws])
         lower, upper = credible_band(draws, prob=prob, kind=kind)
@@ -226,13 +230,19 @@ class Difference:
     def _atoms(self) -> list[float]:
         return np.union1d(*(side.atoms for side in self._pair)).tolist()
 
+    def _mass_gaps(self, x: Floats) -> tuple[Floats, Floats]:
+        first, second = (
+            side.pmf_draws(x)[rows] for side, rows in zip(self._pair, self._rows, strict=True)
+        )
+        return self.pmf(x), first - second
+
     @cached_property
-    def _atom_gaps(self) -> tuple[Floats, Floats]:
-        gaps = np.zeros((1 + self._rows[0].size, len(self._atoms)))
-        for side, rows, sign in zip(self._pair, self._rows, (1, -1), strict=True):
-            masses = np.vstack([side.atom_masses, side.atom_draws[rows]])
-            gaps[:, np.searchsorted(self._atoms, side.atoms)] += sign * masses
-        return gaps[0], gaps[1:]
+    def _turn(self) -> float:
+        """The whole periods that bring the first fit's median nearest to the second's."""
+        if not self._pair[0].periodic:
+            return 0.0
+        period, half = np.ptp(self.a.edges), np.array(0.5)
+        return -period * round(float(self.a.centred.ppf(half) - self.b.centred.ppf(half)) / period)
 
     @cached_property
     def _grid(self) -> Floats:
@@ -242,33 +252,6 @@ class Difference:
         around = np.nextafter(jumps, -np.inf), jumps, np.nextafter(jumps, np.inf)
         centres = (midpoints(side.edges) for side in self._pair)
         return np.unique(np.concatenate([*around, *centres]))
-
-
-def compare(a: Answers, b: Answers, *, names: Iterable[object] | None = None) -> Difference:
-    """Compare the fits of two independent samples, as `a` minus `b`. Their partitions may differ.
-
-    The summary and the plot call them by the two `names`: by default their own names if those
-    differ, and otherwise A and B.
-
-    Examples
-    --------
-    >>> difference = sd.compare(sd.fit(treated), sd.fit(control))  # doctest: +SKIP
-    >>> difference.quantile(0.5), difference.regions()  # doctest: +SKIP
-    """
-    for fit in (a, b):
-        if not isinstance(fit, Answers):
-            raise TypeError(
-                f"compare takes two fits; call sd.fit on the {type(fit).__name__} first"
-            )
-    periods = [np.ptp(f.edges) if f.distribution.periodic else 0 for f in (a, b) if f.edges.size]
-    if periods and not np.isclose(periods[0], periods[-1], rtol=1e-9, atol=0):
-        raise ValueError("the two fits have different periods; fit both with the same period=")
-    if names is None:
-        names = (a.name, b.name) if a.name and b.name and a.name != b.name else ("A", "B")
-    pair = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else []
-    if len(pair) != 2:
-        raise ValueError(f"names must be a pair, such as ('treated', 'control'); got {names!r}")
-    return Difference(a, b, (str(pair[0]), str(pair[1])))
 
 
 def _stretch(start: float, end: float) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepdensity.models.arrays import Floats
-from stepdensity.results.answers.questions import Answers, dirichlet_weights
+from stepdensity.results.answers.questions import Answers
 
 _SURPRISING = 0.002
 _THIN = 0.1  # of a fit's mean density
@@ -24,19 +24,17 @@ def beyond_the_data(a: Answers, b: Answers, x: Floats, atoms: Sequence[float]) -
     points = thin & ((x < min(a.seen[0], b.seen[0])) | (x > max(a.seen[1], b.seen[1])))
     masses = np.zeros(len(atoms), dtype=bool)
     for fit, other in ((a, b), (b, a)):
-        size, other_size = (dirichlet_weights(side.reading).sum() for side in (fit, other))
+        size, other_size = (side.recording.parts[0].sum() for side in (fit, other))
         enough = -np.log(_SURPRISING) / np.log1p(size / other_size) / other_size
         (low, high), known = fit.seen, fit.distribution.known
         points |= (x < known[0]) | (x > known[1])
         points |= thin & (x < low) & (other.cdf(low) < enough)
         points |= thin & (x > high) & (other.sf(high) < enough)
-        distribution = other.distribution
-        rare = distribution.atoms[distribution.atom_masses < enough]
-        masses |= np.isin(atoms, np.setdiff1d(rare, fit.distribution.atoms))
+        masses |= (other.pmf(atoms) < enough) & ~np.isin(atoms, fit.distribution.atoms)
     return np.append(points, masses)
 
 
 def _is_thin(fit: Answers, x: Floats) -> NDArray[np.bool_]:
     heights = fit.distribution.mean_heights
-    masses = heights * np.diff(fit.edges)
+    masses = heights * np.diff(fit.distribution.edges)
     return fit.pdf(x) * masses.sum() <= _THIN * heights @ masses

@@ -1,0 +1,1 @@
+"""How two fitted distributions differ."""
