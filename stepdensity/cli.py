@@ -121,6 +121,7 @@ def _add_description(parser: argparse.ArgumentParser) -> None:
     add("--period", type=float, metavar="P", help="for values on a circle, such as 24 for hours")
     add("--resolution", type=float, metavar="STEP", help="the rounding step; 0 for exact values")
     add("--atoms", nargs="*", type=_number, metavar="X", help="point masses; give no X for none")
+    add("--dependent", action="store_true", help="the rows are a time series or a chain, in order")
 
 
 def _add_dialect(parser: argparse.ArgumentParser) -> None:

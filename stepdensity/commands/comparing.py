@@ -11,8 +11,7 @@ from stepdensity.data import Tally
 from stepdensity.data.files.columns import listed
 from stepdensity.errors import DataError, SamplingError
 from stepdensity.progress import progress
-from stepdensity.results import Difference, Fit, Summary, compare, load
-from stepdensity.results.answers.summary import QUANTILES, quantile_label
+from stepdensity.results import Fit, compare, load
 
 _NETCDF = b"\x89HDF"
 
@@ -23,30 +22,15 @@ def report_difference(args: Namespace) -> None:
     fits = {name: _fitted(name, side, args) for name, side in sides.items()}
     note(reports.gathered({name: fit.notes for name, fit in fits.items()}, "", every="Both"))
     difference = compare(*fits.values(), names=fits)
-    summary = _summarised(difference, args)
+    summary = difference.summary(
+        prob=args.prob, quantiles=args.quantile, above=args.above, below=args.below
+    )
     if args.json:
         each = [reports.summarised(fit, args).to_dict() for fit in fits.values()]
         say_json({**summary.to_dict(), "fits": each})
     else:
         say(summary)
     note(reports.plot(lambda ax: difference.plot(ax, prob=args.prob), args))
-
-
-def _summarised(difference: Difference, args: Namespace) -> Summary:
-    """Return the usual summary, with rows for the quantiles and tails that were asked for."""
-    prob, usual = args.prob, difference.summary(prob=args.prob)
-    shifts = {q: difference.quantile(q, prob=prob) for q in sorted({*QUANTILES, *args.quantile})}
-    above = {f"{x:.15g}": difference.probability(x, None, prob=prob) for x in sorted(args.above)}
-    below = {f"{x:.15g}": difference.probability(None, x, prob=prob) for x in sorted(args.below)}
-    rows = [
-        *((f"shift in {quantile_label(q)}", shift) for q, shift in shifts.items()),
-        *((f"change in P(X > {x})", change) for x, change in above.items()),
-        *((f"change in P(X <= {x})", change) for x, change in below.items()),
-        ("P({} > {})".format(*difference.names), difference.probability_greater(prob=prob)),
-    ]
-    asked = {"quantiles": shifts, "above": above, "below": below}
-    values = usual.to_dict() | {key: answers for key, answers in asked.items() if answers}
-    return Summary.of(usual.heading, rows, prob, remarks=usual.remarks, values=values)
 
 
 def _groups(args: Namespace) -> dict[str, Tally | Fit]:

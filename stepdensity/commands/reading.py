@@ -13,21 +13,19 @@ from stepdensity.data.files.tallying import Labels, tally_file
 from stepdensity.errors import DataError
 from stepdensity.progress import progress
 
-_DESCRIBING = "bounds", "period", "resolution", "atoms"
+_DESCRIBING = "bounds", "period", "resolution", "atoms", "dependent"
 _WRITTEN = "delimiter", "decimal", "encoding", "header_rows", "sheet"
 _ROLES = "frequencies", "weights"
 
 
-def read(file: str, args: Namespace, *, earlier: Tally | None = None) -> dict[Labels, Tally]:
-    """Count a file's values by group, or add them to `earlier`. Print how the file was read."""
+def read(file: str, args: Namespace, *, like: Tally | None = None) -> dict[Labels, Tally]:
+    """Count a file's values by group, with the options of `like` if given. Print any notes."""
     codes = [code for text in args.missing if (code := _code(text)) is not None]
     words = [text.strip().lower() for text in args.missing if _code(text) is None]
-    if earlier is None:
+    if like is None:
         start = Tally(Options.checked(**_picked(args, _DESCRIBING), missing=codes))
     else:
-        start = earlier.extended([], weights=None if args.weights is None else [])  # checks them
-        missing = (*start.options.missing, *codes)
-        start = replace(start, options=replace(start.options, missing=missing))
+        start = Tally(replace(like.options, missing=(*like.options.missing, *codes)), like.name)
     dialect = Dialect(**_picked(args, _WRITTEN), missing=(*MISSING, *words))
     source = "standard input" if file == "-" else file
     try:

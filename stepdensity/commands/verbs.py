@@ -42,12 +42,11 @@ def update(args: Namespace) -> None:
 
     from stepdensity.commands.reading import read
     from stepdensity.commands.reports import report
-    from stepdensity.results import Fit, load
+    from stepdensity.results import load
 
-    if (recipe := load(args.fit)._recipe) is None:
-        raise DataError(f"{args.fit} cannot be updated, as its prior is not known; fit all again")
-    tally = read(args.file, args, earlier=recipe.tally)[()]
-    report(Fit.from_tally(tally, prior=recipe.prior, method=recipe.method, seed=args.seed), args)
+    earlier = load(args.fit)
+    added = read(args.file, args, like=earlier.tally)[()]
+    report(earlier.update(added, seed=args.seed), args)
     if not args.save:
         note([f"{args.fit} is unchanged. To keep the new fit, give --save, with any name."])
 

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.image import imread
+from scipy.signal import lfilter
 
 import stepdensity as sd
 from stepdensity.commands import groups, reports
@@ -68,6 +69,19 @@ def test_options_reach_the_fit(run):
         assert (answer["n"], len(answer["atoms"]), len(answer["levels"])) == (100, atoms, 3)
     run(*ERUPTIONS, "--period", 6, "--save", "f.nc")
     assert sd.load("f.nc").recording.observations.periodic
+
+
+def test_each_groups_rows_are_a_series_in_the_files_order(run):
+    noise = np.random.default_rng(0).normal(size=1000)
+    series = lfilter([1], [1, -0.9], noise)
+    table = pd.DataFrame({"series": series, "noise": noise}).stack().rename("x")
+    table.rename_axis(["t", "kind"]).to_csv("both.csv")
+    words = "fit", "both.csv", "--column", "x", "--by", "kind", "--method", "laplace"
+    assert "kind = series: " in next(n for n in run(*words).err.split("\n") if "--dependent" in n)
+    table = pd.read_csv(io.StringIO(run(*words, "--dependent", "--summary", "-").out), index_col=0)
+    errors = (table.mean_upper - table.mean_lower) / (2 * 1.96)
+    # The mean of this autoregression has 1 / (1 − 0.9) times the standard error of the noise's.
+    assert errors.to_dict() == pytest.approx({"noise": 0.0316, "series": 0.316}, rel=0.35)
 
 
 def test_a_small_group_does_not_lose_the_others(run):

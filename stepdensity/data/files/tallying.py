@@ -44,7 +44,7 @@ def tally_file(
     dialect: Dialect | None = None,
     **roles: str | None,
 ) -> Counted:
-    """Add a file's `column` to `start`. "-" is standard input; `roles` name other columns."""
+    """Count a `column` into empty tallies like `start`. `roles` name others, as `weights` does."""
     start, dialect = start or Tally(), dialect or Dialect()
     asked = {role: name for role, name in roles.items() if name is not None}
     try:
@@ -58,13 +58,13 @@ def tally_file(
             others = {role: find_column(table.header, name, []) for role, name in asked.items()}
             column = column or (None if table.header.names[0] == "1" else start.name)
             x = find_column(table.header, column, [*keys, *others.values()])
-            if not start.n and table.header.names[x] != str(x + 1):
+            if start.name is None and table.header.names[x] != str(x + 1):
                 start = replace(start, name=table.header.names[x])
             columns = Columns(table, dialect, {"x": x, **others}, keys)
             tallies: dict[Labels, Tally] = {}
             for labels, part in _groups(columns):
                 clock = x in columns.notations and columns.notations[x].clock
-                if clock and not (start.n or start.options.bounds):
+                if clock and not start.options.bounds:
                     start = replace(
                         start, options=replace(start.options, period=24.0, bounds=(0.0, 24.0))
                     )
