@@ -10,6 +10,7 @@ from stepdensity.models.arrays import Floats
 _NINES = re.compile(r"-?99+[5-8]?(\.9+)?|-[19]")
 _MAX_TOGETHER = 4  # such as 997, 998 and 999
 _MIN_OTHERS = 10
+_FEW_LEVELS = 4
 _MIN_SPACINGS = 10
 _MIN_REACHES = 2
 
@@ -43,7 +44,7 @@ def _far_off(cells: Histogram, inwards: np.ndarray) -> int:
         outer, rest = inwards[:size], x[size:]
         customary = all(map(looks_like_code, x[:size]))
         identical = (cells.lower[outer] == cells.upper[outer]).all()
-        if not (identical and (customary or (size == 1 and counts[0] > 1))):
+        if not (identical and (customary or (size == 1 and counts[0] > 1 and rest.size > _FEW_LEVELS))):
             break
         gap, reach = abs(rest[0] - x[size - 1]), abs(np.median(rest) - rest[0])
         alone = gap > _MIN_SPACINGS * np.median(np.abs(np.diff(rest)))

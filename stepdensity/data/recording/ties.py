@@ -96,10 +96,15 @@ def overdispersion(counted: Buckets, cells: Histogram, *, spread: bool) -> float
     cuts, edges = np.union1d(counted.lower, counted.upper), (cells.upper[:-1] + cells.lower[1:]) / 2
     below = np.interp(edges, cuts, _total_below(*counted, cuts))
     strides = {max(1, round(edges.size / groups)) for groups in _GROUPS[: 3 if spread else 1]}
-    return float(np.clip(max(_noise(edges, below, stride, spread) for stride in strides), 1, most))
+    # Ties make most noise where they are largest. But so does real detail, unless the stretches are
+    # very short, so without heaps to show that there is noise, only a clear excess is believed.
+    noises = [_noise(edges, below, stride, by_count=spread, clear=not spread) for stride in strides]
+    if min(strides) > 1:
+        noises.append(_noise(edges, below, 1, by_count=True, clear=True))
+    return float(np.clip(max(noises), 1, most))
 
 
-def _noise(edges: Floats, below: Floats, stride: int, spread: bool) -> float:
+def _noise(edges: Floats, below: Floats, stride: int, *, by_count: bool, clear: bool) -> float:
     """Return the variance over the mean of counts in runs of `stride` cells, by differencing."""
     if edges.size < _MIN_GROUPS * stride:
         return 1.0
@@ -108,16 +113,12 @@ def _noise(edges: Floats, below: Floats, stride: int, spread: bool) -> float:
     counts, logs = (sliding_window_view(v, 3 * stride + 1)[:, ::stride] for v in (counts, logs))
     squares = (logs @ [1, -3, 3, -1]) ** 2 / (1 / counts @ [1, 9, 9, 1])
     filled = counts.min(axis=1) > 0.99
-    if (size := filled.sum() / stride) < _MIN_GROUPS:
+    if filled.sum() < _MIN_GROUPS * stride:
         return 1.0
-    if spread:  # the noise is known to be there, and is greatest where the ties are
-        weights = counts.sum(axis=1) * filled
-        return (
-            float(np.quantile(squares, 0.5, weights=weights, method="inverted_cdf"))
-            / _MEDIAN_CHI_SQUARE
-        )
-    # The median of so few is rough, so only what it clearly shows is believed.
-    return float(np.median(squares[filled]) / _MEDIAN_CHI_SQUARE / (1 + 6 / np.sqrt(size)))
+    weights = filled * (counts.sum(axis=1) if by_count else 1.0)
+    median = np.quantile(squares, 0.4999, weights=weights, method="inverted_cdf")
+    error = np.sqrt(stride * weights @ weights) / weights.sum()
+    return float(median / _MEDIAN_CHI_SQUARE / (1 + 6 * error * clear))
 
 
 def _exceeds(counts: Floats, expected: Floats) -> np.ndarray:
