@@ -121,6 +121,15 @@ def test_wages_with_irregular_heaps():
     assert_follows_the_sample(result, x)
 
 
+def test_a_rare_one_of_many_levels_has_the_uncertainty_of_its_count():
+    rng = R(0)
+    x = rng.choice(rng.normal(size=3000), 60_000, p=rng.dirichlet(np.ones(3000)))
+    levels, counts = np.unique(x, return_counts=True)
+    rare = levels[counts == 16][:10]
+    estimate = fit(x).probability(np.nextafter(rare, -np.inf), rare)
+    assert width(estimate) * x.size == pytest.approx(3.92 * 4, rel=0.15)
+
+
 def test_every_plausible_row_has_a_finite_score():
     rng = R(0)
     steps = rng.choice([1, 100, 1000], 4000)

@@ -44,7 +44,9 @@ def _far_off(cells: Histogram, inwards: np.ndarray) -> int:
         outer, rest = inwards[:size], x[size:]
         customary = all(map(looks_like_code, x[:size]))
         identical = (cells.lower[outer] == cells.upper[outer]).all()
-        if not (identical and (customary or (size == 1 and counts[0] > 1 and rest.size > _FEW_LEVELS))):
+        if not (
+            identical and (customary or (size == 1 and counts[0] > 1 and rest.size > _FEW_LEVELS))
+        ):
             break
         gap, reach = abs(rest[0] - x[size - 1]), abs(np.median(rest) - rest[0])
         alone = gap > _MIN_SPACINGS * np.median(np.abs(np.diff(rest)))

@@ -53,8 +53,8 @@ class Blend(NamedTuple):
     def of(cls, smooth: SplineDensity, lattice: Exact, sample: Histogram) -> Self:
         """Weigh the fit against its sample."""
         size, on_grid = sample.weights.sum(), isinstance(lattice, Lattice)
-        starts = smooth.cdf(lattice.cells(sample.lower)[0])
-        stops = smooth.cdf(lattice.cells(sample.upper)[1])
+        starts = smooth.cdf(lattice.boundary(np.nextafter(sample.lower, -np.inf)))
+        stops = smooth.cdf(lattice.boundary(sample.upper))
         masses = np.diff(smooth.cdf(np.array(lattice.cells(sample.values))), axis=0)[0]
         tied = (sample.repeats > 1).any()
         by_ties = _weight_by_ties(sample, masses) if tied else 1.0
@@ -70,7 +70,7 @@ class Blend(NamedTuple):
         if not on_grid:  # a misfit is no reason to expect a lone value again
             jumps[sample.repeats == 1] *= (1 - by_ties) / (1 - weight)
         midway = (stops[:-1] + starts[1:]) / 2
-        lone = starts == stops
+        lone = (sample.lower == sample.upper) & (not on_grid)
         starts[1:], stops[:-1] = np.where([lone[1:], lone[:-1]], midway, [starts[1:], stops[:-1]])
         levels = np.maximum.accumulate(np.r_[0, np.column_stack([starts, stops]).ravel(), 1])
         filled = np.repeat(np.append(0, np.cumsum((own - jumps).clip(0))), 2)

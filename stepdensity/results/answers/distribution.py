@@ -145,7 +145,28 @@ class Distribution(Density):
 
     def pmf_draws(self, x: Floats) -> Floats:
         """Return each draw's P(X = x), with shape (draws, *x.shape)."""
-        return self.cdf_draws(x) - self.cdf_draws(np.nextafter(x, -np.inf))
+        before = np.nextafter(x, -np.inf)
+        return self.with_detail(self.cdf_draws(x) - self.cdf_draws(before), before, x)
+
+    def with_detail(self, draws: Floats, a: Floats, b: Floats) -> Floats:
+        """Add to draws of P(a < X ≤ b) the Dirichlet process's variation inside the end pieces."""
+        if self.blend.weight == 1:
+            return draws
+        ends = np.array([self.cdf(a), self.cdf(b)])
+        at = self.levels[1:-1].searchsorted(ends)
+        cut_off, sizes = ends - self.levels[at], np.diff(self.levels)[at].clip(1e-300)
+        same = at[0] == at[1]
+        cut_off[1] = np.abs(cut_off[1] - same * cut_off[0])
+        cut_off[0] *= ~same
+        variance = (self._scales[at] * cut_off * (1 - cut_off / sizes)).sum(axis=0)
+        if not (variance > 1e-12 * self._scales.min() ** 2).any():
+            return draws
+        # Of the smaller side, so that the draws stay between 0 and 1.
+        flipped = np.mean(draws, axis=0) > 0.5
+        small = np.where(flipped, 1 - draws, draws).clip(0)
+        scale = (variance / small.mean(axis=0).clip(1e-300)).clip(1e-100)
+        small = np.random.default_rng(1).gamma(small / scale, scale).clip(max=1)
+        return np.where(flipped, 1 - small, small)
 
     def cdf_draws(self, x: Floats) -> Floats:
         """Return each draw's P(X ≤ x), with shape (draws, *x.shape)."""
@@ -206,17 +227,22 @@ class Distribution(Density):
         if blend.weight == 1:
             masses = ratios * self.predictive.smooth_between(true[:-1], true[1:])
             return masses / masses.sum(axis=1, keepdims=True)
-        assert self.sample is not None
         carried, own = (
             np.diff(np.interp(reached, blend.levels, part)).clip(0)
             for part in (blend.carried, blend.filled)
         )
         own += np.bincount(self.cuts.searchsorted(blend.values) - 1, blend.jumps, own.size)
-        nearest = self.sample.upper.searchsorted(self.cuts[1:], "right").clip(1) - 1
-        scales = blend.variance * self.sample.scales[nearest] / self.sample.weights.sum()
+        scales = self._scales
         # A fixed seed, so that a loaded fit answers as the original did.
         masses = np.random.default_rng(0).gamma((ratios * carried + own) / scales, scales) + 1e-300
         return masses / masses.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def _scales(self) -> Floats:
+        """The variance of each piece's probability under the Dirichlet process, over its mean."""
+        assert self.sample is not None
+        nearest = self.sample.upper.searchsorted(self.cuts[1:], "right").clip(1) - 1
+        return self.blend.variance * self.sample.scales[nearest] / self.sample.weights.sum()
 
     @cached_property
     def _drawn_levels(self) -> Floats:

@@ -45,7 +45,8 @@ class Estimate(NamedTuple):
         """Write the three numbers with as many digits as the interval's width warrants."""
         numbers = np.array(self)
         finite = numbers[np.isfinite(numbers)]
-        spread = np.ptp(finite) if (finite % 1).any() else 0.0
+        whole = (finite % 1 == 0) & (np.abs(finite) < 1e15)
+        spread = 0.0 if whole.all() else np.ptp(finite)
         if finite.size == 1:  # with no limit to go by, a few digits will do
             spread = abs(finite[0]) / 100
         return tuple(format_number(number, spread) for number in self)  # type: ignore[return-value]

@@ -27,7 +27,11 @@ def probability_bracket(distribution: Distribution, a: Floats, b: Floats) -> tup
     start, stop = distribution.cdf_bracket(a), distribution.cdf_bracket(b)
     least, most = (turns + stop[0] - start[1]).clip(0, 1), (turns + stop[1] - start[0]).clip(0, 1)
     value = turns + distribution.predictive.between(a, b)
-    return value.clip(0, 1), (least, np.where(a == b, least, most))
+    detailed = distribution.with_detail(least, a, b)
+    return value.clip(0, 1), (
+        detailed,
+        np.where(a == b, least, detailed + (most - least)).clip(0, 1),
+    )
 
 
 class Integrals:
