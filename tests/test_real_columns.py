@@ -213,9 +213,10 @@ def test_a_very_wide_bucket_is_not_filled_to_its_far_edge():
 
 
 def test_a_full_bucket_says_nothing_of_its_inside():
-    result = sd.fit_counts([0, 62, 9938, 0, 0, 0], LATENCY, seed=0)
+    result = sd.fit_counts([0, 62, 9938, 0, 0, 0], LATENCY, method="laplace", seed=0)
     assert result.quantile(0.5)[1:] == pytest.approx((0.1, 0.25))
     assert result.mean()[1:] == pytest.approx((0.1, 0.25), abs=0.003)
+    assert holds(result.update([0.3], seed=0).quantile(0.5), 0.11)
 
 
 def test_a_cap_inside_a_bucket_is_allowed_for():

@@ -151,11 +151,27 @@ def _of_buckets(
     )
     lower, upper, counts = observations.lower, observations.upper, observations.counts
     lower, upper, counts = lower[counts > 0], upper[counts > 0], counts[counts > 0]
-    if infer and (lower[1:] >= upper[:-1]).all():
-        none, ones = np.zeros(counts.size), np.ones(counts.size)
-        sample = Histogram(lower, upper, counts, counts, lower, none, ones)
+    sample = _as_sample(lower, upper, counts) if infer else None
+    if sample:
         return Recording(observations, 0, atoms, sample, unresolved=Unresolved.of(sample))
-    return Recording(observations, 0, atoms, unresolved=Unresolved.open_ends(lower, upper))
+    unresolved, filled = Unresolved.open_ends(lower, upper), buckets.counts > 0
+    if infer and (alone := _as_sample(*(column[filled] for column in buckets))):
+        # Each value that was added since tells a little more of its bucket's inside.
+        lower, upper, shares = Unresolved.of(alone)
+        lower, upper = np.clip([lower, upper], *support)
+        below = np.append(0, cells.counts.cumsum())
+        inside = below[cells.lower.searchsorted(upper)] - below[cells.lower.searchsorted(lower)]
+        unresolved = Unresolved(
+            lower, upper, shares / np.sqrt(1 + inside * np.isfinite(upper - lower))
+        )
+    return Recording(observations, 0, atoms, unresolved=unresolved)
+
+
+def _as_sample(lower: Floats, upper: Floats, counts: Floats) -> Histogram | None:
+    """Return sorted buckets as cells without ties, unless they overlap."""
+    if not counts.size or (lower[1:] < upper[:-1]).any():
+        return None
+    return Histogram(lower, upper, counts, counts, lower, 0 * counts, np.ones(counts.size))
 
 
 def _atom_copies(cells: Histogram, grid: Grid | None, period: float | None) -> Floats:

@@ -243,3 +243,14 @@ def test_estimates_take_a_format_and_print_a_line_for_each_element():
     several = sd.Estimate(*np.array([[1.234, 20.5], [1.1, 15.5], [1.4, 30.5]]))
     assert str(several) == "1.23 [1.10, 1.40]\n20 [16, 30]"
     assert f"{several:.1f}" == "1.2 [1.1, 1.4]\n20.5 [15.5, 30.5]"
+
+
+def test_bare_heights_from_any_model_give_every_answer():
+    masses = np.random.default_rng(0).dirichlet([30, 50, 20], (4, 1000))
+    fit = Fit.from_heights(masses / [1, 1, 2], [0, 1, 2, 4])
+    assert_interval(fit.probability(2), stats.beta(20, 80))
+    assert "median" in fit.summary()
+    with pytest.raises(sd.DataError, match="integrate to one"):
+        Fit.from_heights(masses, [0, 1, 2, 4])
+    with pytest.raises(sd.DataError, match=r"shape \(chain, draw, 3\)"):
+        Fit.from_heights(masses[0], [0, 1, 2, 3])

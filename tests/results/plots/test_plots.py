@@ -153,3 +153,35 @@ def test_bad_options_leave_no_figure_behind(options):
     with pytest.raises((ValueError, TypeError), match=next(iter(options))):
         FITS["normal"].plot(**options)
     assert not plt.get_fignums()
+
+
+@pytest.fixture(scope="module")
+def counts():
+    samples = np.random.default_rng(0).poisson([[2], [4]], (2, 400))
+    return samples, [sd.fit(x, method="laplace", seed=0) for x in samples]
+
+
+def test_counts_are_drawn_as_probabilities(counts):
+    (x, _), (fit, _) = counts
+    ax = fit.plot(reference=stats.poisson(2))
+    render(ax)
+    values, masses = ax.lines[0].get_data()
+    assert ax.get_ylabel() == "Probability"
+    assert masses == pytest.approx(fit.pmf(values))
+    assert [bar.get_height() for bar in ax.patches] == pytest.approx(
+        [np.mean(x == k) for k in values]
+    )
+    assert fit.plot(kind="density").get_ylabel() == fit.unrounded.plot().get_ylabel() == "Density"
+
+
+def test_groups_of_counts_and_their_difference_are_drawn_as_probabilities(counts):
+    fits = counts[1]
+    assert plot_groups(dict(enumerate(fits))).get_ylabel() == "Probability"
+    ax = sd.compare(*fits).plot()
+    values, gaps = ax.lines[0].get_data()
+    assert gaps == pytest.approx(fits[0].pmf(values) - fits[1].pmf(values))
+
+
+def test_untied_values_have_no_probabilities_to_draw():
+    with pytest.raises(ValueError, match="plot the density"):
+        FITS["normal"].plot(kind="pmf")

@@ -49,14 +49,27 @@ def test_a_loaded_fit_answers_and_updates_exactly_as_the_original(fit, saved):
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: sd.fit([1] * 100 + [2] * 60 + [5] * 40, seed=1),
+        lambda: sd.fit([1] * 100 + [2] * 60 + [5] * 40, atoms=[1, 2, 5], seed=1),
+        lambda: sd.fit([1] * 100 + [2] * 60 + [5] * 40, **QUICK),
+        lambda: sd.fit([1] * 100 + [2] * 60 + [5] * 40, **QUICK).unrounded,
+        lambda: sd.fit(uniform(300).repeat(3), dependent=True, **QUICK),
         lambda: sd.fit(24 * uniform(300), period=24, **QUICK),
         lambda: sd.fit(uniform(300), weights=uniform(300, seed=1), **QUICK),
         lambda: sd.fit_counts([400, 300, 200, 50], [0, 1, 2, 4, np.inf], **QUICK),
         lambda: sd.fit(uniform(300), prior=SimpleRandomDensity([0, 1], cov=[[1]]), **QUICK),
         lambda: sd.fit(uniform(300), prior=PRIOR, seed=1),
     ],
-    ids=["atoms", "period", "weights", "open bucket", "one bin", "nuts"],
+    ids=[
+        "atoms",
+        "levels",
+        "unrounded",
+        "dependent",
+        "period",
+        "weights",
+        "open bucket",
+        "one bin",
+        "nuts",
+    ],
 )
 def test_every_kind_of_fit_survives(make, tmp_path):
     fit = make()
