@@ -246,7 +246,8 @@ class Answers:
     @cached_property
     def centred(self) -> Distribution:
         """`distribution`, but on a circle cut open opposite the data."""
-        if not self.distribution.periodic:
+        as_first_saved = self.recording.unrounded and self.recording.start is None
+        if not self.distribution.periodic or as_first_saved:
             return self.distribution
         start = self.mean().value - self._period / 2
         if self.recording.start is not None and self.edges[0] != self.recording.start:
