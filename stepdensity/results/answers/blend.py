@@ -17,6 +17,7 @@ from stepdensity.smoothing.spline import SplineDensity
 
 _LOG_ODDS = np.linspace(-14, 14, 57)  # of a, whose prior is uniform
 _CHANCE_SCORE = 3.0  # what the largest gap between a right fit and its sample seldom passes
+_KNOTS = 9
 _BEYOND = 0.5  # observations' worth past each extreme, as Jeffreys's prior has
 
 
@@ -69,11 +70,12 @@ class Blend(NamedTuple):
         jumps = own * sample.repeats / sample.counts
         if not on_grid:  # a misfit is no reason to expect a lone value again
             jumps[sample.repeats == 1] *= (1 - by_ties) / (1 - weight)
-        midway = (stops[:-1] + starts[1:]) / 2
-        lone = (sample.lower == sample.upper) & (not on_grid)
-        starts[1:], stops[:-1] = np.where([lone[1:], lone[:-1]], midway, [starts[1:], stops[:-1]])
-        levels = np.maximum.accumulate(np.r_[0, np.column_stack([starts, stops]).ravel(), 1])
-        filled = np.repeat(np.append(0, np.cumsum((own - jumps).clip(0))), 2)
+        knots = _knots(smooth, lattice, sample, starts, stops)
+        levels = np.maximum.accumulate(np.r_[0, knots.ravel(), 1])
+        totals = np.append(0, np.cumsum((own - jumps).clip(0)))
+        filled = np.r_[
+            0, np.linspace(totals[:-1], totals[1:], knots.shape[1], axis=1).ravel(), totals[-1]
+        ]
         tails = np.full(levels.size, beyond[0])
         tails[[0, -1]] = 0, beyond.sum()
         carried = weight * levels + (1 - weight) * tails
@@ -86,6 +88,23 @@ class Blend(NamedTuple):
         F was fitted to the same sample, and brings a² of it.
         """
         return 1 - self.weight**2
+
+
+def _knots(
+    smooth: SplineDensity, lattice: Exact, sample: Histogram, starts: Floats, stops: Floats
+) -> Floats:
+    """Return levels of F for each cell, between which equal shares of its untied mass lie."""
+    wide = sample.lower < sample.upper
+    knots = np.linspace(starts, stops, _KNOTS if wide.any() else 2, axis=1)
+    if not isinstance(lattice, Lattice):  # a lone value reaches halfway to its neighbours
+        midway = (stops[:-1] + starts[1:]) / 2
+        knots[1:, 0] = np.where(wide[1:], starts[1:], midway)
+        knots[:-1, -1] = np.where(wide[:-1], stops[:-1], midway)
+    # The tally's own cells are narrow, and more surely even than F is right inside them.
+    merged = wide & (sample.repeats > 0)
+    even = np.linspace(sample.lower[merged], sample.upper[merged], knots.shape[1], axis=1)
+    knots[merged, 1:-1] = smooth.cdf(lattice.boundary(even[:, 1:-1]))
+    return knots
 
 
 def _weight_by_ties(sample: Histogram, masses: Floats) -> float:
