@@ -1,4 +1,4 @@
-"""Time the propriety check, up to 100 parameters. With --scores, score it on known answers."""
+"""Time the propriety check, up to 1,000 parameters. With --scores, score it on known answers."""
 
 import sys
 import time
@@ -12,8 +12,10 @@ from stepdensity.improper import check_propriety
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 import propriety_models as models
+from propriety_applied import APPLIED
+from propriety_assorted import ASSORTED
 from propriety_collection import COLLECTION
-from propriety_held_out import HELD_OUT
+from propriety_unseen import UNSEEN
 
 GRADES = ("right", "inconclusive", "missed", "false alarm")
 
@@ -37,25 +39,29 @@ def timed_cases(size: int) -> dict[str, models.Case]:
 
 def print_times() -> None:
     print("| model | parameters | verdict | CPU seconds |\n|---|---|---|---|")
-    for size in (10, 100):
-        for name, case in timed_cases(size).items():
+    large = {name: case for name, case in APPLIED.items() if name.startswith("1,000 groups")}
+    for cases in (timed_cases(10), timed_cases(100), large):
+        for name, case in cases.items():
             model, start = case.model(), time.process_time()
             verdict = check_propriety(model, seed=1).verdict
-            print(f"| {name} | {size} | {verdict} | {time.process_time() - start:.1f} |")
+            seconds = time.process_time() - start
+            size = sum(value.size for value in model.initial_point().values())
+            print(f"| {name} | {size:,} | {verdict} | {seconds:.1f} |", flush=True)
 
 
 def print_scores() -> None:
     print(f"| set | models | {' | '.join(GRADES)} |\n|{'---|' * 6}")
-    for name, cases in {
-        "standard": models.STANDARD,
-        "development": COLLECTION,
-        "held out": HELD_OUT,
-    }.items():
-        grades = Counter(
-            case.grade(check_propriety(case.model(), estimate=False, seed=1))
-            for case in cases.values()
-        )
-        print(f"| {name} | {len(cases)} | {' | '.join(str(grades[grade]) for grade in GRADES)} |")
+    shortfalls = []
+    sets = {"development": models.STANDARD | COLLECTION | ASSORTED | APPLIED, "unseen": UNSEEN}
+    for title, cases in sets.items():
+        grades = {
+            name: case.grade(check_propriety(case.model(), estimate=False, seed=1))
+            for name, case in cases.items()
+        }
+        counts = Counter(grades.values())
+        print(f"| {title} | {len(cases)} | {' | '.join(str(counts[grade]) for grade in GRADES)} |")
+        shortfalls += [f"{grade}: {name}" for name, grade in grades.items() if grade != "right"]
+    print("", *shortfalls, sep="\n")
 
 
 if __name__ == "__main__":

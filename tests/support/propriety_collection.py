@@ -328,14 +328,10 @@ COLLECTION = {
     ),
     "curved ridge": improper(formula, lambda t: -((t[1] - t[0] ** 2) ** 2) / 2, shape=2),
     "ring": proper(formula, lambda t: -((pt.sqrt((t**2).sum() + 1e-9) - 5) ** 2), shape=2),
-    "distant walls": proper(
-        formula, lambda t: pt.switch(abs(t) < 1e8, 0, -np.inf), undecidable=True
-    ),
+    "distant walls": proper(formula, lambda t: pt.switch(abs(t) < 1e8, 0, -np.inf)),
     "walls of finite depth": proper(
         formula, lambda t: pt.switch(abs(t) < 50, 0, -1e10), undecidable=True
     ),
-    "walls on a log scale": proper(
-        formula, lambda t: pt.switch(t < 1e12, 0, -np.inf), pm.HalfFlat, undecidable=True
-    ),
-    "walls in the likelihood": proper(uniform_window, undecidable=True),
+    "walls on a log scale": proper(formula, lambda t: pt.switch(t < 1e12, 0, -np.inf), pm.HalfFlat),
+    "walls in the likelihood": proper(uniform_window),
 }

@@ -31,7 +31,7 @@ def check_propriety(
     Parameters
     ----------
     model : pymc.Model
-        Its free variables must be continuous. It is not changed.
+        It is not changed.
     estimate : bool
         Whether to estimate log μ₀, by NUTS and bridge sampling, if no divergence is found.
     seed : int or numpy.random.Generator, optional
@@ -43,7 +43,7 @@ def check_propriety(
     Raises
     ------
     ValueError
-        If the model has discrete free variables, or none that are free.
+        If the model has no continuous free variable.
 
     Examples
     --------
@@ -60,7 +60,8 @@ def check_propriety(
     from stepdensity.improper.propriety.search import search
     from stepdensity.improper.propriety.target import Target
 
-    check_continuous(model)
+    if not (isinstance(model, pm.Model) and model.continuous_value_vars):
+        check_continuous(model)
     rng = np.random.default_rng(seed)
     with (
         _ONE_AT_A_TIME,

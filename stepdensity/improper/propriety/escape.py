@@ -29,16 +29,16 @@ def improper_report(findings: list[Finding]) -> ProprietyReport:
     step = escaping(walk)
     step /= np.abs(step).max()
     direction = {
-        block.name: step[block.coordinates].reshape(block.shape)
-        if block.shape
+        block.name: step[block.coordinates]
+        if block.coordinates.ndim
         else step[block.coordinates].item()
         for block in walk.space.target.blocks
         if step[block.coordinates].any()
     }
     limits = _limits(walk, step)
-    slope = max(slopes(witness(walk))[-1], 0.0)
+    slope = max(round(slopes(witness(walk))[-1], 2), 0.0)
     reason = (
-        f"The mass does not run out as {_arrows(limits)}. Its logarithm has slope {slope:.2f} "
+        f"The mass does not run out as {_arrows(limits)}. Its logarithm has slope {slope:.3g} "
         "against log distance, and finite mass needs a negative slope."
     )
     return ProprietyReport(
@@ -59,21 +59,35 @@ def _limits(walk: Walk, step: Floats) -> dict[str, float]:
         if not part.any():
             continue
         if walk.pole is not None and block is walked:
-            values = target.parts(end).values[block.name].ravel()
+            values = target.parts(end).values[block.name]
         elif block.transform is None:
             values = np.copysign(np.inf, part)
         else:
             far = end.copy()
             far[block.coordinates] += 1e4 * part / np.abs(part).max()
-            values = target.parts(far).values[block.name].ravel()
-        labels, moved = target.labels[block.coordinates], part != 0
-        if len(values) != len(part):  # a simplex, say, whose elements all move together
-            labels, moved = (
-                [f"{block.name}[{i}]" for i in range(len(values))],
-                np.full(len(values), True),
-            )
-        limits |= {labels[i]: float(values[i]) for i in np.flatnonzero(moved)}
-    return limits
+            values = target.parts(far).values[block.name]
+        moved = part != 0
+        if getattr(block.transform, "ndim_supp", 0) and walk.pole is None:
+            values, moved = _elements_on_the_move(walk, block.name, values)
+        labels = target.labels(block.name, values.shape)
+        limits |= {labels[i]: float(values.flat[i]) for i in np.flatnonzero(moved)}
+    return limits or {walked.name: np.nan}
+
+
+def _elements_on_the_move(walk: Walk, name: str, edges: Floats) -> tuple[Floats, np.ndarray]:
+    """Read the limits off the path, where a transform mixes the elements, as `ordered` does."""
+    stations = witness(walk) if len(witness(walk)) > 2 else walk.stations[-4:]
+    if len(stations) < 3:
+        return edges, np.full(edges.shape, False)
+    path = np.array([station.parts.values[name] for station in stations])
+    moves = np.diff(path, axis=0)
+    steady = (moves * moves[-1] > 0).all(axis=0) & (np.abs(moves[-1]) > 0.5 * np.abs(moves[0]))
+    noticeable = 1e-3 * np.abs(path[-1] - path[0]).max() + 1e-2 * np.abs(path[-1])
+    leaves = steady & (np.abs(moves[-1]) > noticeable)
+    gaps = np.abs(path - edges)
+    # An edge of the range is a round number, whereas a value that has settled is not.
+    arrives = (gaps[-1] < 0.1 * gaps[0]) & (edges == edges.round(6))
+    return np.where(arrives, edges, np.copysign(np.inf, moves[-1])), arrives | leaves
 
 
 def _arrows(limits: dict[str, float]) -> str:

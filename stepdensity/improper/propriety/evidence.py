@@ -3,17 +3,19 @@
 from typing import Any
 
 import numpy as np
-from nutpie.compiled_pyfunc import from_pyfunc
-from scipy.linalg import solve_triangular
 
+from stepdensity.improper.propriety.target import SMALL
+from stepdensity.improper.propriety.walks import arrowhead
 from stepdensity.improper.propriety.walks.anchor import Anchor
-from stepdensity.improper.propriety.walks.walk import SMALL, Walk
+from stepdensity.improper.propriety.walks.walk import Walk
 from stepdensity.inference.bridge import LogEstimate, bridge_sampling
 from stepdensity.inference.diagnostics import diagnose
+from stepdensity.inference.samplers.internals import for_nutpie
 from stepdensity.inference.samplers.nuts import run_nuts
 from stepdensity.models.arrays import Floats
 
 MAX_SE = 0.05
+TOO_MANY = "there are too many parameters for bridge sampling"
 _NEGLIGIBLE = np.log(0.01)
 _RUNS: tuple[dict[str, Any], ...] = (
     {"draws": 1000, "target_accept": 0.9, "maxdepth": 6},
@@ -34,7 +36,7 @@ def estimate_log_mu0(
         raise UntrustedError("the model has no gradient, which NUTS needs")
     if any(_is_another_mode(anchor, anchors[0]) for anchor in anchors[1:]):
         raise UntrustedError("fits from different starts disagree, so NUTS may miss a mode")
-    mean, factor = anchors[0].fit.gaussian.mean, anchors[0].fit.gaussian.factor
+    mean, factor = anchors[0].fit.gaussian.mean, _factor(anchors[0])
     log_volume = np.log(np.diag(factor)).sum()
     whitened = _sample(anchors[0], rng)
     draws = mean + whitened @ factor.T
@@ -55,34 +57,31 @@ def estimate_log_mu0(
         ]
         if max(beyond, default=-np.inf) > estimate.value + _NEGLIGIBLE + 1:
             raise UntrustedError(
-                f"NUTS did not reach the mass in the tail of {target.labels[walk.index]}"
+                f"NUTS did not reach the mass in the tail of {target.block_of[walk.index].name}"
             )
     return estimate
 
 
+def _factor(anchor: Anchor) -> Floats:
+    return arrowhead.times(anchor.fit.gaussian.factor, np.eye(anchor.space.target.size)).T
+
+
 def _is_another_mode(other: Anchor, best: Anchor) -> bool:
-    gaussian = best.fit.gaussian
-    offset = solve_triangular(gaussian.factor, other.fit.gaussian.mean - gaussian.mean, lower=True)
-    return np.linalg.norm(offset) > 3 and other.fit.log_mass > best.fit.log_mass + _NEGLIGIBLE
+    offset = np.linalg.solve(_factor(best), other.fit.gaussian.mean - best.fit.gaussian.mean)
+    return (
+        float(np.linalg.norm(offset)) > 3 and other.fit.log_mass > best.fit.log_mass + _NEGLIGIBLE
+    )
 
 
 def _sample(anchor: Anchor, rng: np.random.Generator) -> Floats:
     """Run NUTS on the compiled density, in coordinates that the anchor whitens."""
-    target, mean, factor = anchor.space.target, anchor.fit.gaussian.mean, anchor.fit.gaussian.factor
+    target, mean, factor = anchor.space.target, anchor.fit.gaussian.mean, _factor(anchor)
 
     def whitened(point: Floats) -> tuple[float, Floats]:
         values, gradients = target.with_gradient((mean + factor @ point)[None])
         return values[0], gradients[0] @ factor
 
-    compiled = from_pyfunc(
-        target.size,
-        lambda: whitened,
-        lambda *_: lambda point: {"point": point.copy()},
-        [np.dtype(float)],
-        [(target.size,)],
-        ["point"],
-        make_initial_point_fn=lambda seed: np.random.default_rng(seed).normal(0, 0.5, target.size),
-    )
+    compiled = for_nutpie(whitened, target.size, "point")
     # The runner's own retries can take minutes on a funnel, so make one of bounded length.
     for settings in _RUNS[: None if target.size <= SMALL else 1]:
         # One core, since the compiled density is not thread-safe.

@@ -5,38 +5,37 @@ from dataclasses import replace
 
 import numpy as np
 
-from stepdensity.improper.propriety import escape
-from stepdensity.improper.propriety.evidence import UntrustedError, estimate_log_mu0
+from stepdensity.improper.propriety import escape, structure
+from stepdensity.improper.propriety.evidence import TOO_MANY, UntrustedError, estimate_log_mu0
 from stepdensity.improper.propriety.report import ProprietyReport
-from stepdensity.improper.propriety.target import Target
+from stepdensity.improper.propriety.target import MAX_DENSE, SMALL, Target
 from stepdensity.improper.propriety.walks.anchor import (
     Anchor,
     find_start,
     free_anchor,
     held_anchor,
+    looseness,
     restrained_anchor,
 )
 from stepdensity.improper.propriety.walks.poles import find_collapses, find_poles
 from stepdensity.improper.propriety.walks.tails import Finding, read
-from stepdensity.improper.propriety.walks.walk import SMALL, Walk, walk
+from stepdensity.improper.propriety.walks.walk import Walk, walk
 from stepdensity.models.arrays import Floats
 
-MAX_PARAMETERS = 300
 _SAMPLED_ELEMENTS = 3
+_WITHHELD = "log μ₀ is withheld"
 _PROOF = "Every prior is proper and the likelihood is bounded, so μ₀ is finite."
 
 
 def search(target: Target, *, estimate: bool, rng: np.random.Generator) -> ProprietyReport:
     """Look for infinite mass; failing that, for a reason to doubt that it is finite."""
-    if target.size > MAX_PARAMETERS:
-        return _unexplored(
-            target, f"{target.size} parameters are too many: the limit is {MAX_PARAMETERS}"
-        )
+    if target.is_proper_by_construction and target.size > MAX_DENSE:
+        return ProprietyReport("no divergence found", f"{_PROOF} {_WITHHELD}: {TOO_MANY}.")
+    if target.dense > MAX_DENSE:
+        return _unexplored(f"over {MAX_DENSE} parameters outside long vectors are too many")
     start = find_start(target, rng)
     if start is None:
-        return _unexplored(
-            target, "no point has a finite log density; see model.debug(), or set initvals"
-        )
+        return _unexplored("no point has a finite log density; see model.debug(), or set initvals")
     anchor = free_anchor(target, start, rng)
     findings: list[Finding] = []
     for finding in _findings(anchor, start):
@@ -55,9 +54,7 @@ def search(target: Target, *, estimate: bool, rng: np.random.Generator) -> Propr
     return _with_estimate(report, anchor, findings, rng) if estimate else report
 
 
-def _unexplored(target: Target, why: str) -> ProprietyReport:
-    if target.is_proper_by_construction and target.size > MAX_PARAMETERS:
-        return ProprietyReport("no divergence found", f"{_PROOF} log μ₀ is withheld: {why}.")
+def _unexplored(why: str) -> ProprietyReport:
     return ProprietyReport("inconclusive", f"Nothing was explored: {why}.")
 
 
@@ -69,7 +66,7 @@ def _findings(anchor: Anchor, start: Floats) -> Iterator[Finding]:
         yield (finding := read(walk(anchor, *route)))
         if finding.mass == "unknown":
             doubts.append(route)
-            if len(doubts) == patience:
+            if len(doubts) == (3 if target.is_proper_by_construction else patience):
                 break
     if target.is_proper_by_construction:
         return
@@ -85,7 +82,9 @@ def _findings(anchor: Anchor, start: Floats) -> Iterator[Finding]:
         yield from _witnesses(walk(held, i, sign) for i, sign in routes if target.is_transformed[i])
     collapses = find_collapses(restrained)[: patience // 6]
     yield from _witnesses(walk(held_anchor(anchor, point), i, -1) for i, point in collapses)
-    for index, pole in find_poles(restrained)[:patience] if target.is_formula else []:
+    for index, pole in (
+        find_poles(restrained)[:patience] if structure.is_formula(target.model) else []
+    ):
         yield from (read(walk(restrained, index, sign, pole=pole)) for sign in (1, -1))
 
 
@@ -98,21 +97,24 @@ def _routes(anchor: Anchor, runaway: Anchor | None = None) -> list[tuple[int, in
     """List the coordinates to walk and the directions, the most suspect first."""
     target, gaussian = anchor.space.target, anchor.fit.gaussian
     widths = gaussian.widths
-    indices: list[int] = []
-    for block in target.blocks:
-        elements = np.arange(target.size)[block.coordinates]
-        if target.size > SMALL and block.has_proper_prior and block.transform is None:
-            # Such an element escapes only with a parent, a flat prior or a Potential to drive it.
-            elements = elements[np.argsort(-widths[elements])[:_SAMPLED_ELEMENTS]]
-        indices += elements.tolist()
     drift = np.zeros(target.size)
     suspicion = target.is_transformed + 2.0 * np.array(
         [not b.has_proper_prior for b in target.block_of]
     )
+    slack = np.log(widths * looseness(anchor))
     if runaway is not None:
         drift = runaway.fit.gaussian.mean - gaussian.mean
         spread = np.abs(drift) + runaway.fit.gaussian.widths
-        suspicion += np.where(target.is_transformed, spread, np.log(spread / widths))
+        slack = np.where(target.is_transformed, spread, np.log(spread / widths))
+        suspicion += slack
+    indices: list[int] = []
+    for block in target.blocks:
+        elements = block.coordinates[~target.is_discrete[block.coordinates]]
+        # Such an element escapes only with a parent, a flat prior or a Potential to drive it.
+        is_tame = target.size > SMALL and block.has_proper_prior and block.transform is None
+        if is_tame or (elements >= target.dense).any():
+            elements = elements[np.argsort(-slack[elements])[:_SAMPLED_ELEMENTS]]
+        indices += elements.tolist()
     indices.sort(key=lambda index: -suspicion[index])
     return [(i, sign) for i in indices for sign in ((1, -1) if drift[i] > 0 else (-1, 1))]
 
@@ -121,10 +123,17 @@ def _doubt(anchor: Anchor, findings: list[Finding]) -> str:
     for finding in findings:
         if finding.mass == "unknown":
             return f"As {escape.profile(finding).label}, {finding.doubt}."
+    target = anchor.space.target
+    unbounded = target.is_discrete & np.isinf(target.highest - target.lowest)
+    for block in {target.block_of[index] for index in np.flatnonzero(unbounded)}:
+        # It is held still, so a fall that comes from its own prior proves nothing.
+        for finding in findings:
+            rest = [s.log_shell - s.parts.priors[block.name] for s in finding.walk.stations]
+            if not (block.has_proper_prior and rest and rest[-1] < max(rest) - 2):
+                return f"The sum over the unbounded {block.name} may diverge; marginalise it."
     if not anchor.fit.converged:
         return (
-            "No Gaussian fit to the posterior converged, "
-            "as happens with a hard wall, a pole or infinite mass."
+            "No Gaussian fit to the posterior converged, as happens with a pole or infinite mass."
         )
     return ""
 
@@ -135,10 +144,14 @@ def _with_estimate(
     try:
         if not anchor.fit.converged:
             raise UntrustedError("no Gaussian fit to the posterior converged")
+        if anchor.space.target.size > MAX_DENSE:
+            raise UntrustedError(TOO_MANY)
+        if anchor.space.target.is_discrete.any():
+            raise UntrustedError("NUTS cannot move the discrete variables")
         anchors = sorted([anchor, *_restarts(anchor, rng)], key=lambda a: -a.fit.log_mass)
         estimate = estimate_log_mu0(anchors, [finding.walk for finding in findings], rng)
     except UntrustedError as why:
-        return replace(report, reason=f"{report.reason} log μ₀ is withheld: {why}.")
+        return replace(report, reason=f"{report.reason} {_WITHHELD}: {why}.")
     summary = f"log μ₀ = {estimate.value:.3f} ± {estimate.se:.3f}."
     return replace(report, reason=f"{report.reason} {summary}", estimate=estimate)
 
@@ -156,8 +169,11 @@ def _restarts(anchor: Anchor, rng: np.random.Generator) -> Iterator[Anchor]:
     starts.append(np.where(target.is_transformed, gaussian.mean, target.start - offset))
     swapped = gaussian.mean.copy()
     for block in target.blocks:
-        swapped[block.coordinates] = gaussian.mean[block.coordinates][::-1]
+        swapped[block.coordinates] = np.flip(gaussian.mean[block.coordinates])
     for start in [*starts, swapped]:
-        fit = anchor.space.fit(replace(gaussian, mean=start), previous=anchor.fit.log_mass + 1)
+        fit = anchor.space.fit(
+            replace(gaussian, mean=start),
+            tolerance=lambda log_mass: 0.02 * (anchor.fit.log_mass + 1 - log_mass),
+        )
         if fit.converged:
             yield replace(anchor, fit=fit)

@@ -5,7 +5,7 @@ import pymc as pm
 from pytensor.graph import Op, Variable, ancestors
 from pytensor.tensor.random.op import RandomVariable
 
-from stepdensity.improper.propriety.internals import UNNAMED_PROPER_OPS
+from stepdensity.improper.propriety.internals import LITERAL, UNNAMED_PROPER_OPS
 
 # Each is proper if the distributions that it is built from are. Any other may be improper.
 _PROPER_FAMILIES = """
@@ -20,6 +20,7 @@ _PROPER_FAMILIES = """
 _PROPER_OPS = {*UNNAMED_PROPER_OPS, *(getattr(pm, n).rv_type for n in _PROPER_FAMILIES.split())}
 # Where the location stands among the parameters of families that it only shifts.
 _LOCATION = {"normal": 0, "cauchy": 0, "laplace": 0, "logistic": 0, "gumbel": 0, "t": 1}
+_BISECTION = [2**power for power in range(8, -1, -1)]
 
 
 def parents(model: pm.Model, variable: Variable) -> set[str]:
@@ -52,10 +53,63 @@ def tied_values(model: pm.Model) -> list[float]:
     tied = []
     for variable in model.observed_RVs:
         if variable.dtype.startswith("float"):
-            observed = model.rvs_to_values[variable].eval(mode="FAST_COMPILE")
-            values, counts = np.unique(observed, return_counts=True)
+            values, counts = np.unique(_observations(model, variable), return_counts=True)
             tied += [float(values[i]) for i in np.argsort(-counts)[:2] if counts[i] > 1]
     return tied
+
+
+def is_formula(model: pm.Model) -> bool:
+    """Whether the user wrote part of the density, which may then have poles anywhere."""
+    return bool(model.potentials) or not all(is_normalised(model, v) for v in model.observed_RVs)
+
+
+def discrete_leaves(model: pm.Model) -> list[Variable]:
+    """Return the discrete free variables on which nothing depends. Each sums to one."""
+    nodes = ancestors(model.basic_RVs + model.potentials)
+    used = {source for node in nodes if node.owner for source in node.owner.inputs}
+    owners = [variable.owner for variable in model.basic_RVs]  # a partly observed vector has two
+    return [
+        variable
+        for variable in model.free_RVs
+        if not variable.dtype.startswith("float")
+        and variable not in used
+        and owners.count(variable.owner) == 1
+        and is_normalised(model, variable)
+    ]
+
+
+def support(model: pm.Model, name: str, point: dict) -> tuple[np.ndarray, np.ndarray]:
+    """Return the least and greatest value of each element of a discrete variable, or ∓∞."""
+    prior = model.logp([model[name]], sum=False)
+    evaluate = model.compile_fn(
+        prior, inputs=model.value_vars, mode=LITERAL, on_unused_input="ignore"
+    )
+    start = point[name]
+    if not is_normalised(model, model[name]) or evaluate(point)[0].shape != start.shape:
+        return np.array(-np.inf), np.array(np.inf)
+    ends = []
+    for sign in (-1, 1):
+        reach = np.zeros(start.shape, dtype=int)
+        for step in _BISECTION:
+            is_possible = np.isfinite(evaluate(point | {name: start + sign * (reach + step)})[0])
+            reach += step * is_possible
+        ends.append(start + sign * np.where(reach == sum(_BISECTION), np.inf, reach))
+    return ends[0], ends[1]
+
+
+def location_position(variable: Variable) -> int | None:
+    """Return where the location of a location-scale family stands; its scale comes next."""
+    op = variable.owner.op
+    return _LOCATION.get(op.name) if isinstance(op, RandomVariable) else None
+
+
+def varies(model: pm.Model, variables: list[Variable]) -> bool:
+    """Whether any of these depends on a free variable."""
+    return not set(model.free_RVs).isdisjoint(ancestors(variables))
+
+
+def _observations(model: pm.Model, observed: Variable) -> np.ndarray:
+    return np.asarray(model.rvs_to_values[observed].eval(mode="FAST_COMPILE"))
 
 
 def _is_proper(op: Op) -> bool:
@@ -66,12 +120,19 @@ def _is_proper(op: Op) -> bool:
 def _is_bounded(model: pm.Model, observed: Variable) -> bool:
     if not observed.type.dtype.startswith("float"):
         return True
-    op = observed.owner.op
-    if getattr(op, "name", None) not in _LOCATION or not isinstance(op, RandomVariable):
+    if type(observed.owner.op) is pm.MvNormal.rv_type:
+        # Rows that share a mean and a covariance, and span their space, have a maximum likelihood.
+        mean, covariance = observed.owner.op.dist_params(observed.owner)
+        rows = _observations(model, observed)
+        rows = rows.reshape(-1, rows.shape[-1])
+        is_shared = all(mean.type.broadcastable[:-1] + covariance.type.broadcastable[:-2])
+        rank = np.linalg.matrix_rank(np.column_stack([rows, np.ones(len(rows))]))
+        return is_shared and rank > rows.shape[1]
+    if (position := location_position(observed)) is None:
         return False
-    others = list(op.dist_params(observed.owner))
-    del others[_LOCATION[op.name]]
-    return set(model.free_RVs).isdisjoint(ancestors(others))
+    others = list(observed.owner.op.dist_params(observed.owner))
+    del others[position]
+    return not varies(model, others)
 
 
 def _definition(model: pm.Model, variable: Variable) -> list[Variable]:

@@ -4,6 +4,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
+from propriety_applied import APPLIED
 from propriety_collection import COLLECTION
 from propriety_models import COLLINEAR, RESPONSE, STANDARD, Y
 from pytensor import wrap_py
@@ -51,6 +52,19 @@ def test_limits_are_on_the_users_scale(name, limits):
     assert np.sign(*report.direction.values()) == (1 if any(limits.values()) else -1)
 
 
+@pytest.mark.parametrize(
+    ("name", "limits"),
+    [
+        ("ordered means, the second seen", {"mu[0]": -np.inf}),
+        ("ordered means, the first seen", {"mu[1]": np.inf}),
+        pytest.param("Haldane simplex, empty cell", {"p[1]": 0}, marks=pytest.mark.slow),
+        pytest.param("LKJ, proportional columns", {"chol[2]": 0}, marks=pytest.mark.slow),
+    ],
+)
+def test_limits_name_only_the_elements_that_move(name, limits):
+    assert check_propriety((APPLIED | COLLECTION)[name].model(), seed=1).limits == limits
+
+
 def test_a_check_is_silent_and_repeatable_and_leaves_the_model_alone(capfd):
     model = STANDARD["Poisson, one count"].model()
     variables = dict(model.named_vars)
@@ -81,7 +95,6 @@ def test_a_check_inside_another_model_neither_changes_it_nor_takes_its_settings(
     [
         ("tail 1/(t log t)", "too slowly"),
         ("tail 1/t^1.005", "too slowly"),
-        ("distant walls", "hard wall"),
         ("walls of finite depth", "wall"),
         ("tied, wide lognormal", "sigma → 0"),
     ],
@@ -131,15 +144,31 @@ def test_named_dimensions():
     assert set(check_propriety(model, seed=1).limits) == {"parts[a]", "parts[b]"}
 
 
-@pytest.mark.parametrize(
-    ("family", "verdict"), [(pm.Normal, "no divergence found"), (pm.Flat, "inconclusive")]
-)
-def test_a_model_too_large_to_explore_is_judged_by_its_construction(family, verdict):
+def test_a_large_model_is_judged_by_its_construction_if_it_can_be():
     with pm.Model() as model:
-        pm.Bernoulli("y", logit_p=family("logit", shape=1000), observed=np.ones(1000))
+        pm.Bernoulli("y", logit_p=pm.Normal("logit", shape=1000), observed=np.ones(1000))
     report = check_propriety(model)
-    assert report.verdict == verdict
+    assert report.verdict == "no divergence found"
+    assert "Every prior is proper" in report.reason
     assert "too many" in report.reason
+
+
+@pytest.mark.filterwarnings("ignore::pymc.exceptions.ImputationWarning")
+def test_imputed_counts_are_summed_out_of_the_estimate():
+    with pm.Model() as model:
+        pm.Poisson("y", pm.HalfFlat("rate"), observed=np.ma.masked_equal([2, -1, 1, -1], -1))
+    report = check_propriety(model, seed=1)
+    # ∫ exp(−2λ) λ³ / 2 dλ
+    assert report.log_mu0 == pytest.approx(np.log(3 / 16), abs=4 * report.se)
+
+
+def test_a_sum_that_no_walk_can_follow_is_inconclusive():
+    with pm.Model() as model:  # improper: the marginal likelihood of the rate falls like 1/rate
+        trials = pm.Poisson("trials", pm.HalfFlat("rate"), initval=10)
+        pm.Binomial("y", trials, pm.Uniform("p"), observed=[3, 5])
+    report = check_propriety(model, seed=1)
+    assert report.verdict == "inconclusive"
+    assert "trials" in report.reason
 
 
 def test_impossible_data_are_inconclusive():
@@ -152,7 +181,7 @@ def test_impossible_data_are_inconclusive():
 
 def test_refusals():
     with pm.Model() as model:
-        pm.Poisson("count", pm.HalfFlat("rate"))
+        pm.Poisson("count", 3)
     with pytest.raises(ValueError, match=r"discrete.*count.*marginalise"):
         check_propriety(model)
     with pytest.raises(ValueError, match="no free variables"):

@@ -1,5 +1,8 @@
+"""A selection of the models with known answers. The benchmark runs them all."""
+
 import numpy as np
 import pytest
+from propriety_applied import APPLIED
 from propriety_collection import COLLECTION
 from propriety_models import STANDARD, design, improper, linear, linear_log_mu0, proper
 
@@ -16,14 +19,55 @@ QUICK = {
     "vague gamma on tau",
     "very nearly tied",
     "interior pole",
+    "switchpoint, a first count of zero",
+    "1,000 groups, centred, dτ/τ",
 }
+# Proper posteriors that look improper from nearby, and poles.
+TREACHEROUS = [
+    "vague gamma on a Poisson rate",
+    "vague gamma on tau",
+    "vaguer gamma on tau",
+    "vague gamma on a precision",
+    "vague lognormal on tau",
+    "separated, wide normal",
+    "separated, Cauchy",
+    "collinear, wide normal",
+    "collinear, absurdly wide normal",
+    "flat plus absurdly wide",
+    "flat plus wide uniform",
+    "wide normal as a Potential",
+    "tied, half-normal",
+    "tied, inverse gamma",
+    "tied, vague precision",
+    "tied, wide normal on log scale",
+    "nearly tied",
+    "very nearly tied",
+    "mixture, tied points",
+    "logistic, almost separated",
+    "a Potential beats its prior",
+    "a Potential tilts its prior",
+    "tail 1/(t log² t)",
+    "interior pole",
+    "curved ridge",
+]
+# An improper and a proper model of each kind.
+KINDS = [
+    *("robust, flat ν", "robust, half-Cauchy ν"),
+    *("Weibull, no events in an arm", "Weibull, censored"),
+    *("GEV, two intercepts", "GEV, flat"),
+    *("endpoint, one value", "endpoint"),
+    *("volatility, a zero", "volatility, a zero, half-normal"),
+    *("switchpoint, a first count of zero", "switchpoint"),
+    *("1,000 groups, centred, dτ/τ", "1,000 groups, centred"),
+    *("320 columns, collinear", "320 columns"),
+]
+pytestmark = pytest.mark.filterwarnings("ignore::pymc.exceptions.ImputationWarning")
 # NUTS cannot be relied on in these funnels, so log μ₀ may be withheld.
 FUNNELS = {name for name in STANDARD if name.startswith("schools")} - {
     "schools, non-centred, 8 groups"
 }
 UNRESOLVED = {
     "dτ/τ^0.999",
-    "vague normal on log tau",
     "integrable pole",
     "integrable pole in the plane",
 }
@@ -48,9 +92,9 @@ def test_standard_models(name):
     verify(case, estimate=case.log_mu0 is not None, needs_estimate=name not in FUNNELS)
 
 
-@pytest.mark.parametrize("name", marked(name for name in COLLECTION if name not in UNRESOLVED))
-def test_the_wider_collection(name):
-    verify(COLLECTION[name], estimate=False)
+@pytest.mark.parametrize("name", marked(TREACHEROUS + KINDS))
+def test_harder_models(name):
+    verify((COLLECTION | APPLIED)[name], estimate=False)
 
 
 @pytest.mark.slow

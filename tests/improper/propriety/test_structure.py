@@ -4,7 +4,12 @@ import pytensor.tensor as pt
 import pytest
 
 from stepdensity.improper.propriety.internals import LITERAL, UNNAMED_PROPER_OPS
-from stepdensity.improper.propriety.structure import is_normalised
+from stepdensity.improper.propriety.structure import (
+    is_normalised,
+    is_proper_by_construction,
+    support,
+)
+from stepdensity.improper.propriety.terms import log_terms
 
 
 class Newcomer(pm.Laplace.rv_type):
@@ -46,6 +51,52 @@ def test_the_unnamed_operations_are_those_behind_their_distributions():
         pm.LKJCholeskyCov("chol", n=2, eta=2, sd_dist=pm.Exponential.dist(1))
     ops = [type(model[name].owner.op) for name in ("y_unobserved", "hurdle", "chol")]
     assert tuple(ops) == UNNAMED_PROPER_OPS
+
+
+@pytest.mark.parametrize(
+    ("rows", "shape", "expected"),
+    [
+        ([[0, 0], [1, 0], [0, 1]], 2, True),
+        ([[0, 1], [1, 2], [2, 3]], 2, False),  # on a line, though not one through the origin
+        ([[0, 0], [1, 0], [0, 1]], (3, 2), False),  # each row has its own mean
+    ],
+)
+def test_rows_that_span_their_space_bound_a_multivariate_normal(rows, shape, expected):
+    with pm.Model() as model:
+        cov = pt.diag(pm.HalfNormal("variance", shape=2))
+        pm.MvNormal("y", pm.Normal("mu", shape=shape), cov, observed=rows)
+    assert is_proper_by_construction(model) == expected
+
+
+def test_the_support_of_a_discrete_variable():
+    with pm.Model() as model:
+        pm.Binomial("bounded", [3, 40], 0.3)
+        pm.Poisson("unbounded", 7)
+    point = model.initial_point()
+    np.testing.assert_equal(support(model, "bounded", point), ([0, 0], [3, 40]))
+    assert support(model, "unbounded", point) == (0, np.inf)
+
+
+@pytest.mark.parametrize(
+    "scale",
+    [
+        lambda h: {"sigma": 2 * pm.Deterministic("s", pt.exp(h))[np.array([0, 1])]},
+        lambda h: {"sigma": pt.sqrt(pt.exp(2 * h[:, None])[:, 0])},
+        lambda h: {"lam": pt.exp(-2 * h)},
+    ],
+)
+def test_the_scale_of_a_zero_is_kept_in_logs(scale):
+    with pm.Model() as model:
+        pm.StudentT("y", 4, observed=[0, 1.5], **scale(pm.Flat("h", shape=2)))
+    (_, rewritten), has_poles = log_terms(model)
+    original = model.logp(model["y"], sum=False)[0]
+
+    def at(term, first):
+        return term.eval({model.value_vars[0]: [first, 0.3]}, mode=LITERAL)
+
+    assert has_poles
+    np.testing.assert_allclose(at(rewritten, -1.0), at(original, -1.0))
+    np.testing.assert_allclose(at(rewritten, -1e4) - at(rewritten, 0.0), [1e4, 0])
 
 
 def test_literal_evaluation_keeps_rounding_and_survives_an_invalid_parameter():

@@ -4,18 +4,20 @@ The bound is the evidence lower bound, averaged over fixed nodes that have exact
 standard normal. It is therefore a smooth function, and exact for a Gaussian density.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from scipy.optimize import minimize
 
 from stepdensity.improper.propriety.target import EPSILON, Target
+from stepdensity.improper.propriety.walks import arrowhead
+from stepdensity.improper.propriety.walls import Walls
 from stepdensity.models.arrays import Floats
 
-PRECISE = 1e-6  # nats that a converged fit may still have to gain
-_MAX_GROWTH = 100.0  # of a width, in one step
+_PRECISE = 1e-6  # nats that a converged fit may still have to gain
+_FLATTEST = 1e-4  # curvature, which lets a width grow a hundredfold in one step
 _ROUNDS = 12
 _FEW = 8
 _POLISHING_STEPS = 15
@@ -26,7 +28,7 @@ class Approximation:
     """A Gaussian over the free coordinates. The mean also holds the fixed ones."""
 
     mean: Floats
-    factor: Floats  # lower triangular
+    factor: Floats  # of the covariance, stored as in `arrowhead`
 
     @property
     def widths(self) -> Floats:
@@ -52,11 +54,17 @@ class Bound:
         return float((self.shift**2).sum() + (self.stretch**2).sum()) / 2
 
 
-def standard_nodes(size: int, rng: np.random.Generator) -> Floats:
-    """Return antithetic points with mean zero and unit covariance, of shape (m, size)."""
-    pairs = size + 20
-    frame, _ = np.linalg.qr(rng.standard_normal((pairs, size)))
-    return np.sqrt(pairs) * np.stack([frame, -frame], axis=1).reshape(-1, size)
+def standard_nodes(target: Target, rng: np.random.Generator) -> Floats:
+    """Return antithetic points with zero means and unit variances, of shape (m, size).
+
+    The dense coordinates are uncorrelated with all others, and the local ones nearly so.
+    """
+    spare = 20 if target.dense == target.size else 12
+    frame, _ = np.linalg.qr(rng.standard_normal((target.dense + spare,) * 2))
+    mix = rng.standard_normal((spare, target.size - target.dense))
+    local = frame[:, target.dense :] @ (mix / np.linalg.norm(mix, axis=0))
+    half = np.sqrt(len(frame)) * np.hstack([frame[:, : target.dense], local])
+    return np.stack([half, -half], axis=1).reshape(-1, target.size)
 
 
 @dataclass(frozen=True)
@@ -76,6 +84,7 @@ class Slice:
     """
 
     target: Target
+    walls: Walls
     free: np.ndarray
     nodes: Floats
     reach: Floats
@@ -85,50 +94,61 @@ class Slice:
     def points(self, gaussian: Approximation, nodes: Floats) -> Floats:
         """Place the nodes under a Gaussian."""
         points = np.tile(gaussian.mean, (len(nodes), 1))
-        points[:, self.free] += nodes[:, : len(self.free)] @ gaussian.factor.T
+        points[:, self.free] += arrowhead.times(gaussian.factor, nodes[:, self.free])
         return points
 
     def glance(self, gaussian: Approximation) -> float:
         """Return the objective on a few nodes, which is enough to rank starting points."""
-        value = self.target.log_density(self.points(gaussian, self.nodes[:_FEW])).mean()
-        value += _entropy(gaussian) - self._restraint(gaussian)[0]
+        points = self.points(gaussian, self.nodes[:_FEW])
+        value = self.target.log_density(points).mean() + _entropy(gaussian)
+        value -= self._restraint(gaussian)[0] + self.walls.barrier(points)[0]
         return float(value) if np.isfinite(value) else -np.inf
 
-    def sketch(self, gaussian: Approximation) -> Bound:
-        """Evaluate a Gaussian as it is, on a few nodes."""
-        return replace(self, nodes=self.nodes[:_FEW]).assess(gaussian)
+    def sketchy(self) -> "Slice":
+        """Return the same slice, to be evaluated on a few nodes."""
+        return replace(self, nodes=self.nodes[:_FEW])
 
     def assess(self, gaussian: Approximation) -> Bound:
         """Evaluate the bound and its gradient."""
-        size = len(self.free)
-        nodes = self.nodes[: None if size else 1, :size]
-        values, gradients = self.target.with_gradient(self.points(gaussian, nodes))
-        whitened = gradients[:, self.free] @ gaussian.factor
+        size, dense = len(self.free), gaussian.factor.shape[1] - 1
+        nodes = self.nodes[: None if size else 1]
+        points = self.points(gaussian, nodes)
+        values, gradients = self.target.with_gradient(points)
+        barrier, push = self.walls.barrier(points)
+        gradients -= len(points) * push
+        whitened = arrowhead.transposed_times(gaussian.factor, gradients[:, self.free])
         penalty, pull, squeeze = self._restraint(gaussian)
+        penalty += barrier
         log_mass = float(values.mean() + _entropy(gaussian))
         shift = whitened.mean(axis=0) - pull
-        stretch = np.tril(np.eye(size) + whitened.T @ nodes / len(nodes) - squeeze)
+        stretch = arrowhead.mean_outer(whitened, nodes[:, self.free], dense) - squeeze
+        stretch[arrowhead.diagonal_indices(stretch)] += 1
         usable = np.isfinite([log_mass, penalty, shift.sum(), stretch.sum()]).all()
         return Bound(gaussian, log_mass, log_mass - penalty if usable else -np.inf, shift, stretch)
 
     def rounding(self, gaussian: Approximation) -> float:
         """Return the spacing of floating-point numbers, in widths of the Gaussian."""
-        extent = np.abs(gaussian.mean[self.free]) + np.linalg.norm(gaussian.factor, axis=1)
-        spacing = solve_triangular(
-            gaussian.factor, np.diag(EPSILON * extent), lower=True, check_finite=False
-        )
+        extent = EPSILON * (np.abs(gaussian.mean[self.free]) + gaussian.widths)
+        extents = arrowhead.from_diagonal(extent, gaussian.factor.shape[1] - 1)
+        if not (gaussian.factor[arrowhead.diagonal_indices(extents)] > 0).all():
+            return np.inf
+        spacing = arrowhead.product(arrowhead.inverse(gaussian.factor), extents)
         return float(np.nan_to_num(np.abs(spacing).max(initial=0), nan=np.inf))
 
     def noise(self, gaussian: Approximation) -> float:
-        """Measure the rounding inside the log density, by changing a point's last few digits."""
-        point = self.points(gaussian, self.nodes[:1])
-        values = self.target.log_density(point * (1 + 1e-13 * np.arange(7)[:, None]))
-        return float(np.nan_to_num(np.abs(np.diff(values, 3)).mean() / 4, nan=0, posinf=0))
+        """Measure the rounding inside the log density, by changing the points' last few digits."""
+        points = self.points(gaussian, self.nodes)
+        values = [self.target.log_density(points * (1 + 1e-13 * step)) for step in range(4)]
+        return float(np.nan_to_num(np.abs(np.diff(values, 3, axis=0)).mean() / 4, nan=0, posinf=0))
 
     def fit(
-        self, start: Approximation, *, previous: float = -np.inf, rounds: int = _ROUNDS
+        self,
+        start: Approximation,
+        *,
+        tolerance: Callable[[float], float] = lambda log_mass: 0,
+        rounds: int = _ROUNDS,
     ) -> Bound:
-        """Maximise the bound: precisely, unless it lies far below the `previous` log mass."""
+        """Maximise the bound: precisely, or to a tolerance in nats that depends on its value."""
         fit = self.assess(start)
         for _ in range(4):
             if fit.objective == -np.inf:
@@ -137,26 +157,27 @@ class Slice:
             return fit
         gain = np.inf
         for _ in range(rounds):
+            if self.target.is_discrete.any():
+                moved = replace(fit.gaussian, mean=self.target.reassigned(fit.gaussian.mean))
+                fit = max(fit, self.assess(moved), key=lambda bound: bound.objective)
             rounding = self.rounding(fit.gaussian)
             if rounding > 1:
                 break
-            rounding += self.noise(fit.gaussian)
-            tolerance = max(
-                PRECISE, min(rounding, 0.1) ** 2 * len(self.free), 0.02 * (previous - fit.log_mass)
+            rounding += replace(self, nodes=self.nodes[:2]).noise(fit.gaussian)
+            enough = max(
+                _PRECISE, min(rounding, 0.1) ** 2 * len(self.free), tolerance(fit.log_mass)
             )
             # A kink in the density leaves a gradient that no step removes.
-            if fit.shortfall < tolerance or (
-                gain < 10 * tolerance + rounding and fit.shortfall < 0.1
-            ):
+            if fit.shortfall < enough or (gain < 10 * enough + rounding and fit.shortfall < 0.1):
                 return replace(fit, converged=True)
             if gain <= 0:
                 break
             before = fit
             fit = self._newton_step(fit)
-            if before.shortfall / 4 < fit.shortfall > tolerance and (
+            if before.shortfall / 4 < fit.shortfall > enough and (
                 fit.objective - before.objective < len(self.free)
             ):
-                fit = self._polish(fit, tolerance)
+                fit = self._polish(fit, enough)
             gain = fit.objective - before.objective
         return fit
 
@@ -170,25 +191,35 @@ class Slice:
         energy = self.grip * np.where(fades, np.log1p(offset**2), offset**2 / 2)
         force = self.grip * np.where(fades, 2 * offset / (1 + offset**2), offset)
         penalty = (widths**2).sum() / 2 + energy[self.free].sum()
-        return penalty, force[self.free] @ widths, widths.T @ widths
+        pull = arrowhead.transposed_times(widths, force[None, self.free])[0]
+        return penalty, pull, arrowhead.transposed_product(widths, widths)
 
     def _moved(self, gaussian: Approximation, shift: Floats, stretch: Floats) -> Approximation:
         mean = gaussian.mean.copy()
-        mean[self.free] += gaussian.factor @ shift
-        return Approximation(mean, gaussian.factor @ stretch)
+        mean[self.free] += arrowhead.times(gaussian.factor, shift[None])[0]
+        return Approximation(mean, arrowhead.product(gaussian.factor, stretch))
 
     def _newton_step(self, fit: Bound) -> Bound:
         """Jump to the Gaussian of the mean curvature, which Stein's lemma gives from gradients."""
-        precision = np.eye(len(self.free)) - fit.stretch - np.tril(fit.stretch, -1).T
-        curvatures, axes = np.linalg.eigh(precision)
-        floor = max(_MAX_GROWTH**-2, 1e-14 * np.abs(curvatures).max())
-        curvatures = np.maximum(np.abs(curvatures), floor)
+        g = fit.stretch.shape[1] - 1
+        top, coupling = fit.stretch[:g, :g], fit.stretch[g:, :g]
+        local = np.maximum(np.abs(1 - fit.stretch[g:, g]), _FLATTEST)
         for step in (1, 1 / 2, 1 / 8, 1 / 64):
             # Only growth is held back: it is growth that overshoots.
-            damped = np.maximum(curvatures, curvatures**step)
-            shift = step * axes @ (fit.shift @ axes / damped)
-            root = np.linalg.qr((axes * curvatures ** (-step / 2)).T, mode="r").T
-            stretch = root * np.sign(np.diag(root))
+            damped = np.maximum(local, local**step)
+            regression = coupling / damped[:, None]
+            precision = np.eye(g) - top - np.tril(top, -1).T - coupling.T @ regression
+            if not np.isfinite(precision).all():
+                continue
+            curvatures, axes = np.linalg.eigh(precision)
+            floor = max(_FLATTEST, 1e-14 * np.abs(curvatures).max(initial=0))
+            curvatures = np.maximum(np.abs(curvatures), floor)
+            pull = (fit.shift[:g] + fit.shift[g:] @ regression) @ axes
+            move = axes @ (pull / np.maximum(curvatures, curvatures**step))
+            shift = step * np.r_[move, regression @ move + fit.shift[g:] / damped]
+            root = arrowhead.triangle(axes * curvatures ** (-step / 2))[0]
+            dense = np.vstack([root, step * regression @ root])
+            stretch = np.column_stack([dense, np.r_[np.zeros(g), local ** (-step / 2)]])
             trial = self.assess(self._moved(fit.gaussian, shift, stretch))
             if trial.objective > fit.objective:
                 return self._stride(trial, fit.gaussian) if trial.shortfall > 10 else trial
@@ -212,14 +243,14 @@ class Slice:
 
     def _polish(self, fit: Bound, tolerance: float) -> Bound:
         """Take quasi-Newton steps, which see how the mean and the widths depend on each other."""
-        size = len(self.free)
-        below = np.tril_indices(size, -1)
+        size, dense = len(self.free), fit.stretch.shape[1] - 1
+        below, diagonal = np.tril_indices(size, -1, dense), arrowhead.diagonal_indices(fit.stretch)
         best = fit
 
         def loss(parameters: Floats) -> tuple[float, Floats]:
             nonlocal best
             shift, log_widths, shear = np.split(parameters, [size, 2 * size])
-            stretch = np.diag(np.exp(np.clip(log_widths, -5, 5)))
+            stretch = arrowhead.from_diagonal(np.exp(np.clip(log_widths, -5, 5)), dense)
             stretch[below] = shear
             trial = fit
             if parameters.any():
@@ -231,11 +262,10 @@ class Slice:
             lost = fit.objective - trial.objective
             if lost > 10 * fit.shortfall + 10:  # too steep for the line search to interpolate
                 return 10 * fit.shortfall + 10, np.zeros_like(parameters)
-            gradient = solve_triangular(
-                stretch, np.column_stack([trial.shift, trial.stretch]), lower=True, trans="T"
-            )
-            by_shift, by_stretch = gradient[:, 0], gradient[:, 1:]
-            by_log_width = np.diag(by_stretch) * np.diag(stretch)
+            inverse = arrowhead.inverse(stretch)
+            by_shift = arrowhead.transposed_times(inverse, trial.shift[None])[0]
+            by_stretch = arrowhead.transposed_product(inverse, trial.stretch)
+            by_log_width = (by_stretch * stretch)[diagonal]
             return lost, -np.concatenate([by_shift, by_log_width, by_stretch[below]])
 
         with suppress(StopIteration):
@@ -246,4 +276,5 @@ class Slice:
 
 
 def _entropy(gaussian: Approximation) -> float:
-    return float(np.log(np.diag(gaussian.factor) * np.sqrt(2 * np.pi * np.exp(1))).sum())
+    diagonal = gaussian.factor[arrowhead.diagonal_indices(gaussian.factor)]
+    return float(np.log(diagonal * np.sqrt(2 * np.pi * np.e)).sum())

@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 
+from stepdensity.improper.propriety import structure
 from stepdensity.improper.propriety.target import Target
 from stepdensity.improper.propriety.walks.anchor import Anchor
 from stepdensity.models.arrays import Floats
@@ -18,11 +19,11 @@ def find_poles(anchor: Anchor) -> list[tuple[int, float]]:
     target, gaussian = anchor.space.target, anchor.fit.gaussian
     spans = _SEARCH_WIDTHS * gaussian.widths
     summit, poles = gaussian.mean.copy(), []
-    for _, (index, span) in product(range(_SWEEPS), enumerate(spans)):
+    for _, (index, span) in product(range(_SWEEPS), enumerate(spans[: target.dense])):
         summit[index] = _climb(target, summit, index, span)
     # Formulas are most often singular where one coordinate is zero, or all are.
     for point in (summit, np.zeros(target.size)):
-        for index, span in enumerate(spans):
+        for index, span in enumerate(spans[: target.dense]):
             zeroed = np.where(np.arange(target.size) == index, 0.0, point)
             poles += [
                 (index, float(p[index]))
@@ -38,28 +39,23 @@ def find_collapses(anchor: Anchor) -> list[tuple[int, Floats]]:
     Returns the scale's coordinate, and a point at which the collapse has begun.
     """
     target, collapses = anchor.space.target, []
-    scales = np.flatnonzero([block.transform == "log" for block in target.block_of]).tolist()
-    for value, location, scale in product(target.tied_values, range(target.size), scales):
+    dense = range(target.dense)
+    scales = [i for i in dense if getattr(target.block_of[i].transform, "name", None) == "log"]
+    for value, location, scale in product(structure.tied_values(target.model), dense, scales):
         point = anchor.fit.gaussian.mean.copy()
         point[location] = value
         positions = point[scale] - np.array([4.0, 12, 16])
-        if location != scale and np.diff(_along(target, point, scale, positions))[-1] > 2:
+        if location != scale and np.diff(target.along(point, scale, positions))[-1] > 2:
             point[scale] = positions[0]
             collapses.append((scale, point))
     return collapses
-
-
-def _along(target: Target, point: Floats, index: int, positions: Floats) -> Floats:
-    points = np.tile(point, (len(positions), 1))
-    points[:, index] = positions
-    return target.log_density(points)
 
 
 def _climb(target: Target, point: Floats, index: int, span: float) -> float:
     """Zoom in on the highest point along one axis."""
     position = point[index]
     for _ in range(20):
-        heights = _along(target, point, index, position + span * _GRID)
+        heights = target.along(point, index, position + span * _GRID)
         if not np.ptp(heights) > 1e-6:
             break
         position += span * _GRID[heights.argmax()]
@@ -70,5 +66,5 @@ def _climb(target: Target, point: Floats, index: int, span: float) -> float:
 def _is_pole(target: Target, point: Floats, index: int, span: float) -> bool:
     """Whether the density goes on rising, like a power, as the point is approached."""
     offsets = span * np.array([1e-6, 1e-8, 1e-10])
-    sides = [_along(target, point, index, point[index] + sign * offsets) for sign in (1, -1)]
+    sides = [target.along(point, index, point[index] + sign * offsets) for sign in (1, -1)]
     return any(0.5 < rises[0] < 2 * rises[1] for rises in np.diff(sides))

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from stepdensity.improper.propriety.target import Block
-from stepdensity.improper.propriety.walks.walk import Station, Walk
+from stepdensity.improper.propriety.walks.walk import Station, Walk, is_careful
 from stepdensity.models.arrays import Floats
 
 DECAYING_SLOPE = -0.25
@@ -20,8 +20,7 @@ _PRECISE = 2e-5  # rounding, in nats, that leaves slopes good to within that noi
 _OVERRULED = 50  # nats by which a prior has fallen once it has plainly had its say
 
 _UNFINISHED = {
-    "wall": "the density drops to zero at a hard wall, which a walk cannot see past; "
-    "state the constraint by a bounded prior or a transform instead",
+    "wall": "the density drops to zero, at what may be a wall or an underflow",
     "lost": "the fit to the other parameters did not converge",
     "abyss": "the density drops by a huge amount, as at a wall",
 }
@@ -38,7 +37,7 @@ class Finding:
 
 def read(walk: Walk) -> Finding:
     """Judge a walk. Anything short of a steady trend, measured precisely, is "unknown"."""
-    if _decays(walk):
+    if walk.ending == "edge" or _decays(walk):
         return Finding(walk, "finite")
     tail = witness(walk)
     if len(tail) == 4 and walk.ending != "wall" and _is_bounded_by_its_prior(walk, tail):
@@ -64,7 +63,8 @@ def escaping(walk: Walk) -> Floats:
     moves = np.diff([station.gaussian.mean for station in tail], axis=0)
     total = moves.sum(axis=0)
     steady = (moves * total > 0).all(axis=0) & (np.abs(moves[-1]) > 0.25 * np.abs(moves[0]))
-    noticeable = np.abs(total) > 0.1 * np.maximum(walk.widths(tail[0]), 1e-9 * np.abs(total).max())
+    rounding = np.where(walk.space.target.is_transformed, 0, 1e-9 * np.abs(total).max())
+    noticeable = np.abs(total) > 0.1 * np.maximum(walk.widths(tail[0]), rounding)
     # A coordinate that converges on a value does so within ever fewer of its first widths.
     moving = steady & noticeable & (np.abs(moves[-1]) > 0.05 * walk.widths(tail[-1]))
     moving[walk.index] = True
@@ -72,18 +72,38 @@ def escaping(walk: Walk) -> Floats:
 
 
 def _decays(walk: Walk) -> bool:
-    shells = np.array([station.log_shell for station in walk.stations])
+    stations = list(walk.stations)
+    while len(stations) > 2 and _is_uninformative(walk, *stations[-2:]):
+        stations.pop()
+    shells = np.array([station.log_shell for station in stations])
     if len(shells) < 2:
         return False
-    depth, recent = shells.max() - shells[-1], slopes(walk.stations)[-2:]
+    depth, recent = shells.max() - shells[-1], slopes(stations)[-2:]
+    if is_careful(walk.space, walk.index) and _may_be_overtaken(walk):
+        return False
     if walk.ending == "abyss":
         return _is_smooth_fall(walk)
     if recent[-1] > DECAYING_SLOPE:
         return False
     if depth > 30:
         return walk.ending != "lost" or bool((recent < DECAYING_SLOPE).all())
-    steady = (recent < DECAYING_SLOPE).all() and all(s.converged for s in walk.stations[-2:])
+    steady = (recent < DECAYING_SLOPE).all() and all(s.converged for s in stations[-2:])
     return bool(steady and walk.ending in ("horizon", "precision") and depth > 2)
+
+
+def _is_uninformative(walk: Walk, before: Station, last: Station) -> bool:
+    """Whether a step is lost in rounding, or is a fit that jammed against a wall, far down."""
+    peak = max(station.log_shell for station in walk.stations)
+    is_jammed = bool(walk.space.walls) and not last.converged and last.log_shell < peak - 100
+    rise = last.log_shell - before.log_shell
+    return (is_jammed and rise > 0) or abs(rise) < 30 * last.rounding
+
+
+def _may_be_overtaken(walk: Walk) -> bool:
+    """Whether the walk lost its way, or gave out while the likelihood was still climbing."""
+    before, last = walk.stations[-2:]
+    is_climbing = last.parts.likelihood - before.parts.likelihood > 10
+    return walk.ending == "lost" or (walk.ending != "abyss" and is_climbing)
 
 
 def _is_smooth_fall(walk: Walk) -> bool:
@@ -178,6 +198,7 @@ def _leaving(walk: Walk, tail: list[Station]) -> set[str]:
 def _outgrows_prior(block: Block, tail: list[Station]) -> bool:
     """Whether the mass grows without this prior: if not, the prior's own mass bounds it."""
     rest = np.diff([station.log_mass - station.parts.priors[block.name] for station in tail])
+    rest /= np.abs(np.diff(np.log([station.distance for station in tail])))
     return not rest[-1] < max(1e-4, rest[-2] / 3)
 
 
@@ -192,7 +213,7 @@ def _is_bounded_by_its_prior(walk: Walk, tail: list[Station]) -> bool:
 
 
 def _prior_has_had_its_say(walk: Walk, block: Block, tail: list[Station]) -> bool:
-    """Whether a prior falls no faster, however far the path is continued, than it does here."""
+    """Whether a prior's fall never quickens more than the mass does, however far the path goes."""
     if walk.pole is not None:
         return True
     if block.transform is None:
@@ -216,4 +237,17 @@ def _prior_has_had_its_say(walk: Walk, block: Block, tail: list[Station]) -> boo
         return False
     distances, log_priors = np.transpose(seen)
     rates = np.diff(log_priors) / np.diff(distances)
-    return bool((rates >= rates[0] - 0.01 * abs(rates[0])).all())
+    pace = _pace(block, tail) if block is walk.space.target.block_of[walk.index] else 0
+    return bool(
+        (rates >= rates[0] - abs(rates[0]) * (1.01 * np.exp(pace * distances[1:]) - 1)).all()
+    )
+
+
+def _pace(block: Block, tail: list[Station]) -> float:
+    """Return k if the log mass, less a prior, grows steadily like exp(k × distance), or else 0."""
+    distances, log_masses = np.transpose(
+        [(s.distance, s.log_mass - s.parts.priors[block.name]) for s in tail]
+    )
+    rates = np.diff(log_masses) / np.diff(distances)
+    paces = 2 * np.diff(np.log(rates)) / (distances[2:] - distances[:-2])
+    return float(paces.min()) if paces.min() > max(0.5, 0.95 * paces.max()) else 0.0

@@ -5,20 +5,20 @@ from typing import Literal
 
 import numpy as np
 
-from stepdensity.improper.propriety.target import EPSILON, Parts
+from stepdensity.improper.propriety.target import EPSILON, SMALL, Parts
+from stepdensity.improper.propriety.walks import arrowhead
 from stepdensity.improper.propriety.walks.anchor import Anchor
 from stepdensity.improper.propriety.walks.elbo import Approximation, Slice
 from stepdensity.models.arrays import Floats
 
 HORIZON = 1e100  # in first steps
 MAX_ROUNDING = 0.03
-SMALL = 20  # parameters
 ABYSS = 1e8  # nats below the peak, where even a plateau is a wall in all but name
 _FALLING_HORIZON = 1e9
 _OVERFLOW = 150  # exp(x) to the fourth power leaves floating point soon after
 _MAX_STATIONS = 90
 
-type Ending = Literal["horizon", "abyss", "precision", "wall", "lost"]
+type Ending = Literal["horizon", "abyss", "precision", "edge", "wall", "lost"]
 
 
 @dataclass(frozen=True)
@@ -87,11 +87,24 @@ def walk(anchor: Anchor, index: int, sign: int, *, pole: float | None = None) ->
             ending = "horizon"
             break
         if sum(not s.converged for s in stations[-4:]) == 4 and (depth < 3 or depth > 100):
-            ending = "lost"
+            ending = "precision" if _is_spent(station) else "lost"
             break
         ratio = _next_ratio(space, index, stations, gone, setbacks)
         distance = distance * ratio if pole is None else distance / ratio
     return Walk(space, index, sign, stations, ending, pole)
+
+
+def _is_spent(station: Station) -> bool:
+    """Whether floating point is giving out, which is then why a fit fails."""
+    return station.parts.largest_exponent > _OVERFLOW or station.rounding > 1e-7
+
+
+def is_careful(space: Slice, index: int) -> bool:
+    """Whether to take short steps and fit each precisely, however far the mass has fallen.
+
+    A latent scale's pole can overtake a falling prior, but a rough fit would lose track of it.
+    """
+    return space.target.has_latent_poles and bool(space.target.is_transformed[index])
 
 
 def _is_hurried(space: Slice, index: int) -> bool:
@@ -115,6 +128,9 @@ def _next_ratio(
 ) -> float:
     large, vanished = space.target.size > SMALL, _has_vanished(stations)
     distance = stations[-1].distance
+    if space.target.is_transformed[index] and distance < 40:
+        careful = is_careful(space, index) and distance < 16
+        return min(1.4 if setbacks else 2.0, 1 + (0.75 if careful else 3) / distance)
     if _is_logarithmic(space, index, stations):  # precision runs out within a few doublings
         if 1.5 < distance < 40:
             return 2.0 if large and vanished else min(2.0, 1 + 3 / distance)
@@ -139,16 +155,9 @@ def _is_logarithmic(space: Slice, index: int, stations: list[Station]) -> bool:
 def _condition(anchor: Anchor, index: int) -> tuple[Slice, Approximation, Floats, float]:
     """Return the slice, its Gaussian, the others' regression on a coordinate, and its width."""
     gaussian = anchor.fit.gaussian
-    free = np.delete(anchor.space.free, index)
-    root = np.linalg.qr(gaussian.factor[[index, *free]].T, mode="r").T
-    root = root * np.sign(np.diag(root))
-    slope = np.insert(root[1:, 0] / root[0, 0], index, 1.0)
-    return (
-        replace(anchor.space, free=free),
-        Approximation(gaussian.mean, root[1:, 1:]),
-        slope,
-        root[0, 0],
-    )
+    factor, slope = arrowhead.condition(gaussian.factor, index)
+    space = replace(anchor.space, free=np.delete(anchor.space.free, index))
+    return space, replace(gaussian, factor=factor), slope, gaussian.widths[index]
 
 
 def _guesses(
@@ -174,6 +183,13 @@ def _guesses(
         by_line = earlier * (far - near) / (near - nearer.distance)
         by_log = earlier * np.log(far / near) / np.log(near / nearer.distance)
         paces.append(np.where(np.abs(by_line - move) < np.abs(by_log - move), in_line, in_log))
+        # Or it gathers speed exponentially, as a function of a scale does along its logarithm.
+        speedup = np.abs(move / by_line) ** ((distance - near) / (far - nearer.distance))
+        paces.append(
+            np.where(
+                np.isfinite(speedup) & (speedup > 2) & (np.abs(by_line) > 10), in_line * speedup, 0
+            )
+        )
     factors = [last.factor, last.factor * growth**in_log, last.factor * growth**in_line]
     means = [last.mean, *(last.mean + pace * move for pace in paces)]
     return [Approximation(mean, factor) for mean in means for factor in factors] + guesses
@@ -192,20 +208,29 @@ def _visit(
     starts = [replace(start, mean=np.where(here, position, start.mean)) for start in starts]
     heights = np.array([space.glance(start) for start in starts])
     start = starts[np.argmax(heights >= heights.max() - 1e-3)]  # the simplest of the best
+    if space.walls and heights.max() == -np.inf:
+        start = _inside(space, starts)
     level = stations[-1].log_shell - np.log(distance) if stations else -np.inf
     # A sudden drop may only mean that the fit has slipped off a ridge, so it must be precise.
     on_plateau = len(stations) > 2 and stations[-1].log_shell > stations[-2].log_shell - 0.1
     if _is_sketched(space, index, stations):
-        fit = space.sketch(start)
+        space = space.sketchy()
+        fit = space.assess(replace(start, mean=space.target.reassigned(start.mean)))
+    elif is_careful(space, index):
+        fit = space.fit(start, tolerance=lambda _: 1e-3, rounds=30)
     elif on_plateau:
         fit = space.fit(start)
     else:
-        fit = space.fit(start, previous=level if len(stations) > 1 else heights.max() + 100)
+        expected = level if len(stations) > 1 else heights.max() + 100
+        share = 0.002 if space.walls else 0.02  # a narrow fit understates what it has to gain
+        fit = space.fit(start, tolerance=lambda log_mass: share * (expected - log_mass))
 
     parts = space.target.parts(fit.gaussian.mean)
     overflows = parts.largest_exponent > _OVERFLOW
     rounding = parts.rounding + EPSILON * abs(position) / distance
     if fit.objective == -np.inf:
+        if rounding < MAX_ROUNDING and space.walls.exclude(fit.gaussian.mean):
+            return "edge"
         spent = (overflows and parts.potential > -np.inf) or rounding > 1 or fit.log_mass == np.inf
         return "precision" if spent else "wall"
     blur, drop = space.rounding(fit.gaussian), level - fit.log_mass
@@ -217,3 +242,13 @@ def _visit(
         spent = overflows or was_blurred or space.rounding(start) + parts.rounding > 1e-9
         return "precision" if spent else "lost"
     return Station(distance, fit.gaussian, fit.log_mass, rounding, fit.converged, parts)
+
+
+def _inside(space: Slice, starts: list[Approximation]) -> Approximation:
+    """Look for a point of the slice that is within the walls, ever further from the guesses."""
+    points = np.array([start.mean for start in starts])
+    for spread in np.geomspace(1, 1e8, 17):
+        if (heights := space.target.log_density(points)).max() > -np.inf:
+            return replace(starts[0], mean=points[heights.argmax()])
+        points = space.points(starts[0], spread * space.nodes)
+    return starts[0]

@@ -1,4 +1,4 @@
-"""Models with known answers, written apart from those that the check was developed against."""
+"""More models with known answers. The check has since been developed on these too."""
 
 import numpy as np
 import pymc as pm
@@ -157,7 +157,7 @@ def exposure(y):
 CYCLE = [(0, 1), (1, 2), (2, 3), (3, 0), (0, 2)]
 UNBEATEN = [(0, 1), (1, 2), (2, 0), (3, 0), (3, 2)]
 
-HELD_OUT = {
+ASSORTED = {
     "decay, flat rate": improper(decay, pm.HalfFlat),
     "decay, exponential rate": proper(decay, prior(pm.Exponential, 1)),
     "Bradley-Terry, free level": improper(bradley_terry, CYCLE, False),
