@@ -9,7 +9,7 @@ from stepdensity.data.counting.histogram import Histogram
 from stepdensity.models.arrays import Floats
 
 _MAX_STRAY_SHARE = 0.01
-_CHANCE = 0.02
+_CHANCE, _MAX_REPEATS = 0.02, 6
 _DIGITS = 6  # a grid finer than this, beside the gaps between values, changes no answer
 _FEW_LEVELS = 12
 _MAX_VARIANTS = 64
@@ -99,10 +99,12 @@ def find_grid(cells: Histogram) -> Grid | None:
     padded = np.pad(cells.counts, 1)
     counts = np.minimum(cells.counts, np.maximum(padded[:-2], padded[2:]) + 1)  # without atoms
     decimal = next((grid for grid in _decimal_grids(cells) if _fits(grid, cells, counts)), None)
+    further = (counts.size - 2) * min(counts.mean(), _MAX_REPEATS)
     for grid in _grids_of_gaps(cells, counts):
-        # Any two values lie on a grid. Each further one does so with a chance of this ratio.
+        # Any two values lie on a grid. Each further one does so with a chance of this ratio, and
+        # counts for more if it is repeated.
         ratio = (decimal.step if decimal else grid.noise) / grid.step
-        if ratio < 1 and ratio ** (counts.size - 2) < _CHANCE and _fits(grid, cells, counts):
+        if ratio < 1 and ratio**further < _CHANCE and _fits(grid, cells, counts):
             return through_zero(grid)
     return decimal
 

@@ -88,7 +88,13 @@ def test_the_step_outlasts_an_outlier_an_atom_and_many_distinct_values(rng):
 
 @pytest.mark.parametrize(
     ("x", "step"),
-    [([3, 170, 9001], 1), ([0, 2, 2], 1), ([0.25, 1.31, 7.7], 0.01), (np.arange(9) * 25, 25)],
+    [
+        ([3, 170, 9001], 1),
+        ([0, 2, 4], 1),
+        ([0, 2, 4] * 9, 2),
+        ([0.25, 1.31, 7.7], 0.01),
+        (np.arange(9) * 25, 25),
+    ],
 )
 def test_a_grid_needs_no_ties_but_must_not_be_chance(x, step):
     assert read(x).grid.step == step
