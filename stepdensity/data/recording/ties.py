@@ -153,8 +153,11 @@ def _halfway(x: Floats) -> Floats:
 def _total_below(lower: Floats, upper: Floats, counts: Floats, cuts: Floats) -> Floats:
     """Return the count up to each of `cuts`, which include the ends of every box."""
     first, last, wide = cuts.searchsorted(lower), cuts.searchsorted(upper), lower < upper
-    heights = counts[wide] / (upper - lower)[wide]
-    changes = (np.bincount(end[wide], heights, cuts.size) for end in (first, last))
-    density = np.subtract(*changes).cumsum()[:-1].clip(0)
-    exact = np.bincount(first[~wide], counts[~wide], cuts.size)
+    first, last, at = first[wide], last[wide], first[~wide]
+    density, boxes = (
+        (np.bincount(first, amounts, cuts.size) - np.bincount(last, amounts, cuts.size)).cumsum()
+        for amounts in (counts[wide] / (upper - lower)[wide], None)
+    )
+    density = np.where(boxes > 0, density.clip(0), 0)[:-1]  # rounding error would fill a wide gap
+    exact = np.bincount(at, counts[~wide], cuts.size)
     return np.append(0, np.cumsum(density * np.diff(cuts))) + exact.cumsum()

@@ -124,6 +124,12 @@ def test_heaps_are_shared_out_smoothly(rng, n, finest):
     assert roughness(recording.observations, edges, stats.gamma(4, scale=9000)) < 0.15
 
 
+def test_spreading_ties_puts_nothing_in_a_vast_gap(rng):
+    x = np.append(rng.choice(rng.normal(size=200), 5000), 1e15 + 1e9 * rng.normal(size=2))
+    cells = read(x).observations
+    assert not cells.counts[(cells.upper > 100) & (cells.lower < 1e14)].any()
+
+
 def test_resampled_values_count_for_less(rng):
     x = rng.choice(rng.normal(size=1000), 50_000)
     assert read(x).observations.counts.sum() < 5000
