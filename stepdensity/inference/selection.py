@@ -12,17 +12,11 @@ from scipy.optimize import minimize_scalar
 from stepdensity.inference.evidence import Evidence, log_evidence
 from stepdensity.models import SimpleRandomDensity
 from stepdensity.models.arrays import Floats, Seed, finite_array
-from stepdensity.priors.independent import (
-    MAX_RHO,
-    check_bins,
-    check_mu,
-    choose_interval,
-    independent_prior,
-    unit_log_likelihood,
-)
+from stepdensity.priors.equal_bins import MAX_RHO, EqualBins, check_bins, choose_interval
 
 _RHO_STEP = np.log(1.3)
 _CONTENDERS = 1.0  # nats below the grid's maximum, within which a k has its ρ refined
+_ROUGH = 3  # how many times further the maximum may be from that of Laplace's approximation
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +29,12 @@ class PartitionChoice:
     rho : float
         Where the likelihood is greatest.
     surface : xarray.DataArray
-        log L(k, ρ) on a grid, with the dimensions (k, rho).
+        log L(k, ρ) on a grid, with the dimensions (k, rho). Where the heights are correlated, it
+        is Laplace's approximation, which is a few nats too low for a large ρ and many bins.
     on_edge : tuple of str
         Which of "k" and "rho" ended on the edge of the search; empty for an interior maximum.
     prior : SimpleRandomDensity
-        Δ(m, ρI) on the k bins, in the units of the data.
+        Δ(m, Σ) on the k bins, in the units of the data.
     counts : shape (k,)
         The data on that partition.
     """
@@ -75,13 +70,14 @@ def select_partition(
     k: ArrayLike = range(2, 51),
     rho: tuple[float, float] = (0.01, 100.0),
     mu: float = 1.0,
+    theta: float = np.inf,
     seed: Seed = None,
 ) -> PartitionChoice:
     """Maximise the likelihood L(k, ρ) of Proposition 7.6 over equal partitions of an interval.
 
-    The prior is Δ(m, ρI) on an axis scaled to [0, 1], so the choice is the same in any units. The
-    paper's Gaussian covariance, with its θ ≥ 20,000, is all but diagonal for k up to 50. The
-    likelihood comes from a saddlepoint approximation, which needs no sampling.
+    The prior is Δ(m, Σ(ρ, θ)) on an axis scaled to [0, 1], so the choice is the same in any units.
+    For independent heights, the likelihood comes from a saddlepoint approximation. Otherwise it
+    is simulated near the maximum, which takes some seconds.
 
     Parameters
     ----------
@@ -94,8 +90,11 @@ def select_partition(
         The range of ρ to search.
     mu : float
         m, on the scaled axis. It must not be negative.
+    theta : float
+        The Gaussian covariance's θ, on the scaled axis. By default Σ is ρI, which the paper's
+        θ ≥ 20,000 all but gives for k up to 50.
     seed : int or numpy.random.Generator, optional
-        For the result's `evidence`. The search itself draws nothing.
+        For the result's `evidence`. The search itself is the same every time.
 
     Returns
     -------
@@ -106,14 +105,17 @@ def select_partition(
     UserWarning
         If the maximum lies on the edge of the search.
     """
-    data, sizes, limits = _Sample.of(x, bounds, check_mu(mu)), check_bins(k), _check_rho(rho)
+    family, sizes, limits = EqualBins(mu, theta), check_bins(k), _check_rho(rho)
+    data = _Sample.of(x, bounds, family)
     if limits.shape != (2,) or limits[0] > limits[1]:
         raise ValueError(f"rho must be a range (lowest, highest); got {rho!r}")
     steps = int(np.ceil(np.log(limits[1] / limits[0]) / _RHO_STEP))
     grid = np.geomspace(limits[0], limits[1], steps + 1)
-    surface = np.array([data.log_likelihood(size, grid) for size in sizes])
-    near = np.flatnonzero(surface.max(axis=1) >= surface.max() - _CONTENDERS)
-    _, best_rho, best_k = max((*data.peak(sizes[i], grid, surface[i]), sizes[i]) for i in near)
+    surface = np.array([data.log_likelihood(size, grid, rough=True) for size in sizes])
+    reach = np.array([1 if family.independent(size) else _ROUGH for size in sizes])
+    near = np.flatnonzero(surface.max(axis=1) >= surface.max() - _CONTENDERS * reach)
+    peaks = ((*data.peak(sizes[i], grid, surface[i], reach[i]), sizes[i]) for i in near)
+    _, best_rho, best_k = max(peaks)
 
     at_limit = {
         "k": len(sizes) > 1 and best_k > 1 and best_k in (sizes[0], sizes[-1]),
@@ -127,7 +129,7 @@ def select_partition(
             stacklevel=2,
         )
     table = xr.DataArray(surface, {"k": list(sizes), "rho": grid}, name="log_likelihood")
-    prior = independent_prior(data.edges(best_k), best_rho, data.mu)
+    prior = family.prior(data.edges(best_k), best_rho)
     return PartitionChoice(best_k, best_rho, on_edge, table, prior, data, seed)
 
 
@@ -145,10 +147,10 @@ class _Sample:
     values: Floats
     low: float
     high: float
-    mu: float
+    family: EqualBins
 
     @classmethod
-    def of(cls, x: ArrayLike, bounds: tuple[float, float] | None, mu: float) -> "_Sample":
+    def of(cls, x: ArrayLike, bounds: tuple[float, float] | None, family: EqualBins) -> "_Sample":
         values = finite_array(x.compressed() if isinstance(x, np.ma.MaskedArray) else x, "x")
         if values.ndim != 1 or not values.size:
             raise ValueError(f"x must be a list of at least one number; got shape {values.shape}")
@@ -159,7 +161,7 @@ class _Sample:
                 f"x runs from {values[0]:g} to {values[-1]:g}, outside the bounds "
                 f"[{low:g}, {high:g}]; widen them"
             )
-        return cls(values, low, high, mu)
+        return cls(values, low, high, family)
 
     def edges(self, k: int) -> Floats:
         return np.linspace(self.low, self.high, k + 1)
@@ -168,16 +170,17 @@ class _Sample:
         below = np.searchsorted(self.values, self.edges(k)[:-1])
         return np.diff(below, append=self.values.size).astype(float)
 
-    def log_likelihood(self, k: int, rho: Floats) -> Floats:
+    def log_likelihood(self, k: int, rho: Floats, *, rough: bool = False) -> Floats:
         log_scale = self.values.size * np.log(self.high - self.low)
-        return unit_log_likelihood(self.counts(k), rho, self.mu) - log_scale
+        return self.family.log_likelihood(self.counts(k), rho, rough=rough) - log_scale
 
-    def peak(self, k: int, grid: Floats, on_grid: Floats) -> tuple[float, float]:
-        """Return the greatest log likelihood for k bins, and the ρ that attains it."""
+    def peak(self, k: int, grid: Floats, on_grid: Floats, reach: int) -> tuple[float, float]:
+        """Return the greatest log likelihood for k bins and its ρ, `reach` steps about the top."""
         i = int(on_grid.argmax())
         found = minimize_scalar(
             lambda log_rho: -self.log_likelihood(k, np.exp(log_rho)),
-            bounds=np.log(grid[[max(i - 1, 0), min(i + 1, grid.size - 1)]]),
-            options={"xatol": 1e-3},
+            bounds=np.log(grid[[max(i - reach, 0), min(i + reach, grid.size - 1)]]),
+            options={"xatol": 1e-3 if self.family.independent(k) else 0.05},
         )
-        return max((float(on_grid[i]), float(grid[i])), (-found.fun, float(np.exp(found.x))))
+        at_node = float(self.log_likelihood(k, np.array(grid[i]))), float(grid[i])
+        return max(at_node, (-found.fun, float(np.exp(found.x))))

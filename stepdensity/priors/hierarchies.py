@@ -22,15 +22,7 @@ from stepdensity.models.arrays import Floats, finite_array, midpoints
 from stepdensity.models.mode import find_mode
 from stepdensity.models.posterior import Posterior
 from stepdensity.models.simulation import laplace_error
-from stepdensity.priors.independent import (
-    MAX_RHO,
-    check_bins,
-    check_mu,
-    choose_interval,
-    independent_prior,
-    unit_log_integral,
-    unit_log_likelihood,
-)
+from stepdensity.priors.equal_bins import MAX_RHO, EqualBins, check_bins, choose_interval
 from stepdensity.priors.quadrature import gauss_rule, thin
 
 MAX_CANDIDATES = 32
@@ -42,8 +34,8 @@ _FEW_IN_CELLS = 0.02  # a share of the data whose unknown bins can simply be sha
 class RandomPartition:
     """The hierarchy of §5, with priors on K and ρ in place of their maximum-likelihood values.
 
-    Given K and ρ, the density is Δ(m, ρI) on K equal bins, as in `select_partition`. Draws are
-    heights on the common refinement of the partitions that matter.
+    Given K and ρ, the density is Δ(m, Σ(ρ, θ)) on K equal bins, as in `select_partition`. Draws
+    are heights on the common refinement of the partitions that matter.
 
     Parameters
     ----------
@@ -57,6 +49,8 @@ class RandomPartition:
         m, on the axis scaled to [0, 1].
     bounds : (float, float)
         The interval. An infinite end is taken from the fit's bounds, or else from the data.
+    theta : float
+        The Gaussian covariance's θ, on the scaled axis. By default the heights are independent.
     """
 
     k: ArrayLike = range(2, 51)
@@ -65,6 +59,7 @@ class RandomPartition:
     rho_log_sd: float = 1.0
     mu: float = 1.0
     bounds: tuple[float, float] = (-np.inf, np.inf)
+    theta: float = np.inf
 
     def __post_init__(self) -> None:
         sizes, weights = check_bins(self.k), finite_array(self.k_weights, "k_weights")
@@ -83,7 +78,8 @@ class RandomPartition:
         vars(self).update(
             k=sizes,
             k_weights=tuple(np.broadcast_to(weights, len(sizes)).tolist()),
-            mu=check_mu(self.mu),
+            mu=float(self._family.mu),
+            theta=float(self.theta),
             bounds=tuple(np.where(np.isnan(ends), [-np.inf, np.inf], ends).tolist()),
         )
 
@@ -110,17 +106,22 @@ class RandomPartition:
         edges = np.append(low + (high - low) * cuts[:-1], high)
         candidates = []
         for k, rho, weight in kept:
-            own = independent_prior(np.linspace(low, high, k + 1), rho, self.mu)
+            own = self._family.prior(np.linspace(low, high, k + 1), rho)
             factor = own.factor[(midpoints(cuts) * k).astype(int)]
             density = SimpleRandomDensity(
                 edges, own.mu[0], factor=factor, level_variance=own.level_variance
             )
             likelihood = float(self._log_likelihood(counts[k], np.array([rho]))[0])
-            normaliser = float(unit_log_integral(np.zeros(k), np.array(rho), self.mu))
+            normaliser = float(self._family.log_integral(np.zeros(k), np.array(rho)))
+            # A rough likelihood only placed the points; it cancels here, and the sampler is exact.
             log_weight = np.log(weight) - likelihood - normaliser
             evidence = likelihood - counts[k].n * np.log(high - low)
             candidates.append(Candidate(density, log_weight, f"K = {k}, ρ = {rho:.3g}", evidence))
         return candidates
+
+    @property
+    def _family(self) -> EqualBins:
+        return EqualBins(self.mu, self.theta)
 
     def _interval(self, observations: Observations) -> tuple[float, float]:
         lower, upper, counts = observations.cells
@@ -142,18 +143,18 @@ class RandomPartition:
         """Return the log evidence on [0, 1] for each ρ."""
         k = counts.exact.size
         if sum(np.abs(rows.counts).sum() for rows in counts.rows) <= _FEW_IN_CELLS * counts.n:
-            return unit_log_likelihood(counts.expected(np.ones(k)), rhos, self.mu)
+            return self._family.log_likelihood(counts.expected(np.ones(k)), rhos, rough=True)
         # The saddlepoint needs each value's bin. Laplace's method says what not knowing it costs.
         shared, costs, guess = [], [], None
         for rho in rhos:
-            density = independent_prior(np.linspace(0, 1, k + 1), rho, self.mu)
+            density = self._family.prior(np.linspace(0, 1, k + 1), rho)
             mode = find_mode(density, counts, guess)
             guess = mode.log_masses
             shared.append(counts.expected(np.exp(guess)))
             known = find_mode(density, Likelihood(shared[-1]), guess)
             costs.append(mode.log_integral - known.log_integral)
         densities = counts.log(np.zeros(k), np.full(k, 1 / k))
-        return unit_log_likelihood(np.array(shared), rhos, self.mu) + costs - densities
+        return self._family.log_likelihood(np.array(shared), rhos, rough=True) + costs - densities
 
 
 @dataclass(frozen=True, eq=False)

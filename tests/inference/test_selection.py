@@ -4,6 +4,7 @@ from reference_cases import CASES
 from scipy import stats
 
 from stepdensity.inference import select_partition
+from stepdensity.models import gaussian_covariance
 
 EXAMPLE_6_2 = stats.truncexpon(2, scale=0.5)
 
@@ -35,6 +36,17 @@ def test_likelihood_matches_the_reference():
     x = np.repeat((np.arange(9) + 0.5) / 9, case["counts"])
     choice = select_partition(x, bounds=(0, 1), k=9)
     assert choice.log_likelihood(9, 1.43) == pytest.approx(case["log_evidence"], abs=1e-3)
+
+
+def test_a_finite_theta_gives_the_gaussian_covariance_and_its_evidence(x):
+    choice = select_partition(100 * x, bounds=(0, 100), k=12, theta=100, seed=1)
+    cov = gaussian_covariance(np.linspace(0, 1, 13), choice.rho, 100)
+    np.testing.assert_allclose(choice.prior.cov, cov, atol=1e-9)
+    top, bridged = choice.log_likelihood(12, choice.rho), choice.evidence
+    assert abs(top - bridged.value) < 4 * np.hypot(bridged.se, 0.02)
+    assert all(top > choice.log_likelihood(12, choice.rho * step) for step in (0.8, 1.25))
+    independent = select_partition(100 * x, bounds=(0, 100), k=12)
+    assert abs(independent.log_likelihood(12, choice.rho) - bridged.value) > 1
 
 
 def test_the_maximum_tops_the_surface(best):
@@ -73,6 +85,7 @@ def test_a_maximum_on_the_edge_is_reported(x, search, edge):
         ([0, 1], {"rho": (0, 1)}, "positive"),
         ([0, 1], {"rho": (2, 1)}, "range"),
         ([0, 1], {"mu": -1}, "many modes"),
+        ([0, 1], {"theta": 0}, "theta"),
     ],
 )
 def test_bad_input_is_refused(values, options, message):

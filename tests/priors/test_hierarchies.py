@@ -21,7 +21,7 @@ def worst_error(candidates, observations, expected):
     """Return the largest miss of a mean height at the sixths, in Monte Carlo standard errors."""
     edges = candidates[0].density.edges
     prior = Prior(Partition(edges), candidates, observations.on(Partition(edges)))
-    idata = sample_posterior(prior, draws=2000, seed=1)
+    idata = sample_posterior(prior, draws=5000, seed=1)
     bins = np.searchsorted(edges, SIXTHS[:-1] + 1 / 12) - 1
     heights = np.moveaxis(idata["posterior"]["heights"].values[..., bins], -1, 0)
     return np.max(np.abs(heights.mean(axis=(1, 2)) - expected) / array_stats.mcse(heights))
@@ -38,8 +38,12 @@ def averaged(components):
     return (np.average(means, 0, weights) for weights in (np.divide(joint, normaliser), joint))
 
 
-@pytest.mark.parametrize("cuts", [SIXTHS, np.array([0, 5 / 12, 1])], ids=["fine", "straddling"])
-def test_random_partition_matches_quadrature(cuts):
+@pytest.mark.parametrize(
+    ("cuts", "theta"),
+    [(SIXTHS, 1e6), (np.array([0, 5 / 12, 1]), 1e6), (SIXTHS, 4.0)],
+    ids=["fine", "straddling", "correlated"],
+)
+def test_random_partition_matches_quadrature(cuts, theta):
     counts = np.array([6, 4, 2, 2, 1, 1.0] if cuts.size == 7 else [12, 4.0])
     observations = Observations(cuts[:-1], cuts[1:], counts, (0, 1))
     scores, components = np.linspace(-3.5, 3.5, 15), []
@@ -51,12 +55,14 @@ def test_random_partition_matches_quadrature(cuts):
                 (
                     k_weight * stats.norm.pdf(score),
                     edges,
-                    0.7 * np.exp(0.8 * score) * np.eye(k),
+                    gaussian_covariance(edges, 0.7 * np.exp(0.8 * score), theta),
                     lambda heights, overlaps=overlaps: of_counts(counts)(heights @ overlaps),
                 )
             )
     right, unnormalised = averaged(components)
-    prior = RandomPartition([1, 2, 3], k_weights=[3, 1, 2], rho_median=0.7, rho_log_sd=0.8)
+    prior = RandomPartition(
+        [1, 2, 3], k_weights=[3, 1, 2], rho_median=0.7, rho_log_sd=0.8, theta=theta
+    )
     candidates = prior.candidates(observations)
     assert worst_error(candidates, observations, right) < MAX_ERRORS
     assert worst_error(candidates, observations, unnormalised) > MAX_ERRORS
@@ -95,7 +101,8 @@ def test_random_partition_is_the_same_in_any_units():
 
 
 @pytest.mark.parametrize(
-    "prior", [RandomPartition(range(2, 9), bounds=(0, 1)), RandomScale(np.linspace(0, 1, 21))]
+    "prior",
+    [RandomPartition(range(2, 9), bounds=(0, 1), theta=50), RandomScale(np.linspace(0, 1, 21))],
 )
 def test_a_saved_fit_with_a_hierarchy_can_be_updated(prior, tmp_path):
     x = stats.beta(4, 2).rvs(400, random_state=1)

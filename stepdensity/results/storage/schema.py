@@ -40,7 +40,7 @@ _TALLY = "name", "missing", "weight_norm"
 _HIERARCHIES: dict[str, tuple[type, tuple[str, ...]]] = {
     "RandomPartition": (
         RandomPartition,
-        ("k", "k_weights", "rho_median", "rho_log_sd", "mu", "bounds"),
+        ("k", "k_weights", "rho_median", "rho_log_sd", "mu", "bounds", "theta"),
     ),
     "RandomScale": (RandomScale, ("edges", "rho", "mu", "offset", "shape", "rate")),
 }
