@@ -22,8 +22,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> type:
-    if name == "StepHeights":  # on demand, since PyMC is slow to import
-        from stepdensity.models.pymc.distribution import StepHeights
+    if name in ("StepDensity", "StepHeights"):  # on demand, since PyMC is slow to import
+        from stepdensity.models.pymc import observable
 
-        return StepHeights
+        return getattr(observable, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

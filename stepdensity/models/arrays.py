@@ -53,3 +53,9 @@ def check_counts(counts: ArrayLike | None, k: int) -> Floats:
 def midpoints(edges: Floats) -> Floats:
     """Return the centre of each bin."""
     return edges[:-1] + np.diff(edges) / 2
+
+
+def bin_labels(edges: Floats) -> Floats:
+    """Return the centres, rounded to a hundredth of each bin's width or finer, for ArviZ."""
+    digits = 2 - np.floor(np.log10(np.diff(edges))).astype(int)
+    return np.array(list(map(round, midpoints(edges).tolist(), digits.tolist()))) + 0.0

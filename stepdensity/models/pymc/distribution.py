@@ -1,6 +1,7 @@
 """The heights of Δ(m, Σ) as a PyMC distribution."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -10,13 +11,19 @@ import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 from pymc.distributions.shape_utils import rv_size_is_none
 from pytensor.tensor.random.op import RandomVariable
-from scipy.fft import idct
 
 from stepdensity.models.arrays import Floats, check_counts, check_edges
 from stepdensity.models.lognormal import ConditionedLognormal
 from stepdensity.models.posterior import Posterior
 from stepdensity.models.pymc import internals
-from stepdensity.models.pymc.hyperparameters import Hyperparameters, check_constant, random_inputs
+from stepdensity.models.pymc.hyperparameters import (
+    Hyperparameters,
+    NoTableError,
+    check_constant,
+    log_normal,
+    random_inputs,
+)
+from stepdensity.models.pymc.loose import cosines, loose_heights
 from stepdensity.models.pymc.transform import HyperplaneTransform
 from stepdensity.models.simulation import draw_heights, laplace_error
 
@@ -50,21 +57,15 @@ class _RandomLaw:
         self._hyperparameters, self.widths = hyperparameters, np.diff(hyperparameters.edges)
         k = self.widths.size
         self.start = np.full(k, 1 / self.widths.sum())
-        # Cosines nearly diagonalise a stationary Σ, so NUTS's diagonal mass matrix fits well.
-        cosines = idct(np.eye(k), axis=0, norm="ortho")[:, 1:]
-        self.transform = HyperplaneTransform(self.widths, np.zeros(k), cosines)
+        self.transform = HyperplaneTransform(self.widths, np.zeros(k), cosines(k))
 
     def prior(self, values: Floats) -> Posterior:
         return Posterior.given(self._hyperparameters.density(values))
 
     def logp(self, heights: Any, values: Any) -> Any:
         mu, cov, log_normaliser = self._hyperparameters.graphs(values)
-        logs, k = pt.log(heights), self.widths.size
-        root = pt.linalg.cholesky(cov)
-        scores = pt.linalg.solve_triangular(root, (logs - mu).reshape((-1, k)).T, lower=True)
-        squares = (scores**2).sum(axis=0).reshape(logs.shape[:-1], ndim=logs.ndim - 1)
-        log_normal = -(squares + k * np.log(2 * np.pi)) / 2 - pt.log(pt.diagonal(root)).sum()
-        return log_normal - logs.sum(axis=-1) - log_normaliser
+        logs = pt.log(heights)
+        return log_normal(logs, mu, cov) - logs.sum(axis=-1) - log_normaliser
 
 
 class _HeightsRV(RandomVariable):
@@ -98,12 +99,17 @@ class StepHeights(pm.distributions.Continuous):
     Parameters
     ----------
     name : str
-    prior : SimpleRandomDensity or array_like, shape (k + 1,)
-        A fixed prior, or the edges of a partition to go with `mu` and `cov`.
-    mu : float or tensor_like, shape (k,), default 1
-    cov : tensor_like, shape (k, k)
-        Together they may depend on one or two continuous scalar random variables. f_S(1) is then
-        tabulated over the range of their prior, outside which the log density is −∞.
+    prior : SimpleRandomDensity, Fit, or array_like of shape (k + 1,)
+        A fixed prior, a fit's posterior, or the edges of a partition to go with `mu` and `cov`.
+    mu : float or tensor_like, shape (k,), optional
+        By default the paper's m = 1, on the axis scaled to length one.
+    cov : tensor_like, shape (k, k), optional
+        By default a Matérn 3/2 process with a random amplitude, under a loose level.
+    loose : bool, optional
+        Whether Σ gains a very large constant. f_S(1) is then constant, so `mu` and `cov` may be
+        any graphs, and the heights are a `Deterministic`. By default it does unless they are
+        fixed, or Σ is nonsingular and they depend on one or two continuous scalars. f_S(1) is
+        then tabulated over the range of those, outside which the log density is −∞.
     expected_counts : array_like, shape (k,), optional
         Scales a fixed prior's transform for data like these, which speeds up NUTS. It does not
         change the distribution.
@@ -124,24 +130,47 @@ class StepHeights(pm.distributions.Continuous):
 
     rv_type = _HeightsRV
 
+    def __new__(
+        cls,
+        name: str,
+        prior: Any,
+        *,
+        mu: Any = None,
+        cov: Any = None,
+        loose: bool | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        """Add the heights to the current model."""
+        if hasattr(prior, "edges") and loose:
+            raise TypeError("loose goes with edges, mu and cov; a given prior has its own level")
+        if loose is False or hasattr(prior, "edges"):
+            return super().__new__(cls, name, prior, mu=mu, cov=cov, **kwargs)
+        if loose is None and cov is not None:
+            with suppress(NoTableError):
+                return super().__new__(cls, name, prior, mu=mu, cov=cov, **kwargs)
+        edges = _check_bins(check_edges(prior))
+        return loose_heights(name, edges, 0.0 if mu is None else mu, cov, **kwargs)
+
     @classmethod
     def dist(
         cls,
-        prior: ConditionedLognormal | ArrayLike,
+        prior: Any,
         *,
         mu: Any = None,
         cov: Any = None,
         expected_counts: ArrayLike | None = None,
         **kwargs: Any,
     ) -> Any:
-        """Return the distribution outside any model."""
+        """Return the distribution outside any model. Its level is never loose."""
+        prior = prior.as_prior() if hasattr(prior, "as_prior") else prior
         if isinstance(prior, ConditionedLognormal) != (mu is None and cov is None) or (
             mu is not None and cov is None
         ):
             raise TypeError("give either a SimpleRandomDensity, or edges with mu and cov")
         if not isinstance(prior, ConditionedLognormal):
             edges = _check_bins(check_edges(prior))
-            graphs = [pt.as_tensor(1.0 if mu is None else mu), pt.as_tensor(cov)]
+            mu = 1 - np.log(np.ptp(edges)) if mu is None else mu
+            graphs = [pt.as_tensor(mu), pt.as_tensor(cov)]
             if random_inputs(*graphs):
                 hyperparameters = Hyperparameters(edges, *graphs)
                 values = pt.stack(hyperparameters.variables).astype("float64")

@@ -4,7 +4,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from stepdensity.models.arrays import Floats
+from stepdensity.models.arrays import Floats, bin_labels
 from stepdensity.models.lognormal import ConditionedLognormal
 from stepdensity.models.posterior import Posterior
 from stepdensity.models.pymc.distribution import StepHeights
@@ -16,7 +16,7 @@ def build_model(density: ConditionedLognormal, counts: Floats, form: str) -> pm.
     if form not in ("transform", "potential"):
         raise ValueError(f"form must be 'transform' or 'potential'; got {form!r}")
     posterior = Posterior.given(density, counts)
-    coords = {"bin": np.arange(density.k), "direction": np.arange(max(posterior.rank, 1))}
+    coords = {"bin": bin_labels(density.edges), "direction": np.arange(max(posterior.rank, 1))}
     with pm.Model(coords=coords, model=None) as model:
         if not posterior.rank:
             _certain_heights(posterior, counts)

@@ -102,6 +102,23 @@ def test_the_normaliser_follows_a_random_rho():
     assert implied_normaliser(model, np.ones(6), 1, np.eye(6), rho=1e4) == np.inf
 
 
+def test_the_normaliser_is_right_where_a_half_normal_scale_nears_zero():
+    with pm.Model() as model:
+        StepHeights("heights", EDGES, cov=pm.HalfNormal("eta") ** 2 * np.eye(6))
+    for eta in (1e-4, 3e-4, 2e-3, 0.5, 3.0):
+        found = implied_normaliser(model, np.ones(6), 1, eta**2 * np.eye(6), eta=eta)
+        exact = log_normaliser(np.diff(EDGES), np.ones(6), np.full(6, eta**2))
+        assert found == pytest.approx(exact, abs=0.03)
+
+
+def test_the_default_mean_is_the_same_in_any_units():
+    def masses(unit):
+        rv = StepHeights.dist(unit * EDGES, cov=np.diag(np.arange(1.0, 7)), size=3)
+        return pm.draw(rv, random_seed=1, **PYTHON) * unit
+
+    np.testing.assert_allclose(masses(1e-3), masses(1.0), rtol=1e-3)  # Newton's own tolerance
+
+
 @pytest.mark.slow
 def test_the_normaliser_follows_a_random_mean_and_length():
     with pm.Model() as model:
@@ -147,7 +164,7 @@ def test_groups_that_share_a_length_recover_it():
 )
 def test_models_whose_normaliser_cannot_be_computed_are_refused(parameters, message):
     with pm.Model(), pytest.raises(ValueError, match=message):
-        StepHeights("heights", EDGES, **parameters())
+        StepHeights("heights", EDGES, **parameters(), loose=False)
 
 
 def test_bad_arguments():
