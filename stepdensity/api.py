@@ -7,11 +7,14 @@ from numpy.typing import ArrayLike
 
 from stepdensity.data import tally, tally_counts
 from stepdensity.data.counting.buckets import is_binned
+from stepdensity.data.options import Options
+from stepdensity.errors import DataError
 from stepdensity.inference.sampling import Method, check_method
 from stepdensity.models.arrays import Seed
 from stepdensity.priors.choice import PriorOption
 from stepdensity.progress import progress
 from stepdensity.results import Fit
+from stepdensity.results.rows import keep_rows
 
 type Bounds = tuple[float | None, float | None] | None
 
@@ -27,7 +30,7 @@ def fit(
     frequencies: Any = None,
     weights: Any = None,
     dependent: bool | None = None,
-    prior: PriorOption = None,
+    prior: PriorOption | Fit = None,
     method: Method = "nuts",
     seed: Seed = None,
     progressbar: bool | None = None,
@@ -63,9 +66,9 @@ def fit(
     dependent : bool, optional
         Whether the rows are a series or a chain, in order. Every interval then follows the
         effective sample size. By default, only draws with chain and draw dimensions are.
-    prior : SimpleRandomDensity or Hierarchy, optional
+    prior : SimpleRandomDensity, Hierarchy or Fit, optional
         In place of the automatic prior. The values are then taken as they are, apart from the
-        options above.
+        options above. With a fit, this is its `update`, and its own options and method hold.
     method : {"nuts", "laplace", "metropolis"}
         "laplace" is the quick route, and falls back to NUTS where it cannot be trusted.
     seed : int or numpy.random.Generator, optional
@@ -91,6 +94,12 @@ def fit(
     >>> lower, upper = fit.band([-1, 0, 1])
     """
     check_method(method)
+    if isinstance(prior, Fit):
+        options = {"bounds": bounds, "period": period, "resolution": resolution, "atoms": atoms}
+        _check_same_options(prior, **options, missing=missing, dependent=dependent)
+        return prior.update(
+            x, frequencies=frequencies, weights=weights, seed=seed, progressbar=progressbar
+        )
     with progress("Fitting", enabled=progressbar):
         counted = tally(
             x,
@@ -105,9 +114,19 @@ def fit(
             dependent=dependent,
             partition=getattr(prior, "edges", ()),
         )
-        return Fit.from_tally(
+        result = Fit.from_tally(
             counted, prior=prior, method=method, seed=seed, progressbar=progressbar
         )
+    if frequencies is None and weights is None and not is_binned(x):
+        keep_rows(result.idata, result.recording, counted, x)
+    return result
+
+
+def _check_same_options(earlier: Fit, **options: Any) -> None:
+    given = {name: value for name, value in options.items() if value is not None}
+    new, old = Options.checked(**given), earlier.tally.options
+    if changed := [name for name in given if getattr(new, name) != getattr(old, name)]:
+        raise DataError(f"a fit as the prior keeps its own {' and '.join(changed)}; leave that out")
 
 
 def fit_counts(

@@ -1,15 +1,10 @@
 """The one path from a tally to draws: tally → likelihood → prior → posterior → draws."""
 
-from dataclasses import replace
-
 import numpy as np
 import xarray as xr
 
 from stepdensity.data import Recording, Tally, interpret
-from stepdensity.data.recording.circle import turns_to
-from stepdensity.inference.pointwise import add_log_likelihood
 from stepdensity.inference.sampling import Method, check_method, sample_posterior
-from stepdensity.models import Observations
 from stepdensity.models.arrays import Seed
 from stepdensity.priors.choice import PriorOption, choose_prior
 from stepdensity.threads import one_blas_thread
@@ -31,23 +26,9 @@ def estimate(
         with one_blas_thread():
             chosen = choose_prior(prior, observations)
         idata = sample_posterior(chosen, method=method, seed=rng)
-        add_log_likelihood(idata, _as_recorded(recording, observations))
     if recording.atoms.values.size:
         _draw_atoms(idata, recording, rng)
     return idata, recording
-
-
-def _as_recorded(recording: Recording, observations: Observations) -> Observations:
-    """Return one observation for each row, even where the density was fitted to smoothed ties."""
-    lower, upper, counts = recording.cells
-    if recording.sample is None:
-        return observations
-    low, high = observations.support
-    if observations.periodic:
-        shift = turns_to((lower + upper) / 2, low, high - low)
-        lower, upper = lower + shift, upper + shift
-    lower, upper = np.clip([lower, upper], low, high)
-    return replace(observations, lower=lower, upper=upper, counts=counts)
 
 
 def _draw_atoms(idata: xr.DataTree, recording: Recording, rng: np.random.Generator) -> None:

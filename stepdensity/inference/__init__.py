@@ -4,7 +4,7 @@ from stepdensity.errors import SamplingError
 from stepdensity.inference.conjugacy import ConjugacyCheck, check_conjugacy
 from stepdensity.inference.diagnostics import Diagnostics, diagnose
 from stepdensity.inference.evidence import Evidence, log_evidence
-from stepdensity.inference.pointwise import add_log_likelihood, loo
+from stepdensity.inference.pointwise import add_log_likelihood, add_predictive, log_likelihood, loo
 from stepdensity.inference.sampling import sample
 from stepdensity.inference.selection import PartitionChoice, select_partition
 from stepdensity.inference.summaries import (
@@ -25,10 +25,12 @@ __all__ = [
     "RandomScale",
     "SamplingError",
     "add_log_likelihood",
+    "add_predictive",
     "check_conjugacy",
     "credible_ball",
     "diagnose",
     "log_evidence",
+    "log_likelihood",
     "loo",
     "sample",
     "sample_predictive",

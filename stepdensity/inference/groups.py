@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from stepdensity.errors import DataError
 from stepdensity.models import Candidate, Likelihood, Partition, Prior, SimpleRandomDensity
-from stepdensity.models.arrays import Floats, Indices
+from stepdensity.models.arrays import Floats, Indices, bin_labels
 from stepdensity.models.likelihood import Intervals, Kernels
+from stepdensity.models.mode import find_mode
 
+_LOOSE = 1e6  # a level variance
 _ROWS: dict[Any, dict[str, tuple[str, Any]]] = {
     Intervals: {
         "first": ("interval_first_bin", "interval"),
@@ -46,9 +49,11 @@ def with_prior(run: xr.DataTree, prior: Prior) -> xr.DataTree:
         "log_evidence": [candidate.log_evidence for candidate in prior.candidates],
     }
     counts = {"counts": ("bin", prior.likelihood.expected(masses))}
+    labels = {"bin": bin_labels(prior.partition.edges)}
     groups |= {
+        "posterior": groups["posterior"].assign_coords(labels),
         "/": xr.Dataset(attrs=run.attrs),
-        "observed_data": xr.Dataset(counts, {"bin": np.arange(masses.size)}),
+        "observed_data": xr.Dataset(counts, labels),
         "constant_data": xr.Dataset({"edges": ("edge", prior.partition.edges)}),
         "candidates": xr.Dataset({name: ("candidate", values) for name, values in columns.items()}),
         "model": model_group(prior),
@@ -97,3 +102,29 @@ def prior_of(idata: xr.DataTree) -> Prior:
     partition = Partition(edges, bool(group.attrs["periodic"]))
     likelihood = Likelihood(model["exact_count"], rows)
     return Prior(partition, candidates, likelihood, bool(group.attrs["pooled"]))
+
+
+def updated_prior(idata: xr.DataTree) -> SimpleRandomDensity:
+    """Return the posterior as Δ(m + Σc, Σ) (Theorem 3.2), for the most probable candidate."""
+    if "model" not in idata.children or "atom_masses" in idata["posterior"]:
+        raise DataError(
+            "only a fit with a known prior and no atoms is a simple random density; to add data "
+            "to any other, call its update"
+        )
+    prior = prior_of(idata)
+    if prior.likelihood.rows:
+        raise DataError(
+            "Theorem 3.2 needs each value's bin, but some of these are known only more roughly; "
+            "to add data to the fit, call its update"
+        )
+    best = prior.candidates[int(np.asarray(idata["candidates/probability"]).argmax())].density
+    mu, factor, variance = best.mu, best.factor, best.level_variance
+    if variance >= _LOOSE:
+        # m* holds v n, which would leave no digits for the shape. Under a loose level, constants
+        # can be taken from m and F until the level hardly varies, and then a small v is loose too.
+        mode = find_mode(best, prior.likelihood)
+        masses, variance = np.exp(mode.log_masses), 10.0
+        factor = factor - masses @ factor
+        mu = mode.log_masses - np.log(best.widths) - factor @ mode.coefficients
+    density = SimpleRandomDensity(best.edges, mu, factor=factor, level_variance=variance)
+    return density.update(prior.likelihood.exact)

@@ -10,7 +10,6 @@ from scipy.special import softmax
 
 from stepdensity.errors import SamplingError
 from stepdensity.inference.groups import draws_tree, prior_of, with_prior
-from stepdensity.inference.pointwise import add_log_likelihood
 from stepdensity.inference.samplers.gradient import compile_target
 from stepdensity.inference.samplers.laplace import laplace_draws
 from stepdensity.inference.samplers.metropolis import run_metropolis
@@ -71,11 +70,9 @@ def sample(
         raise TypeError(f"prior must be a SimpleRandomDensity; got {type(prior).__name__}")
     exact = Likelihood(check_counts(counts, prior.k))
     given = Prior(Partition(prior.edges), [Candidate(prior)], exact)
-    idata = sample_posterior(
+    return sample_posterior(
         given, method=method, draws=draws, chains=chains, seed=seed, check=check
     )
-    add_log_likelihood(idata)
-    return idata
 
 
 def sample_posterior(

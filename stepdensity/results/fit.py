@@ -10,12 +10,14 @@ from numpy.typing import ArrayLike
 from stepdensity.data import Recording, Tally
 from stepdensity.errors import DataError
 from stepdensity.inference.bands import BandKind
-from stepdensity.inference.pointwise import loo
+from stepdensity.inference.groups import updated_prior
 from stepdensity.inference.sampling import Method, sampled_model
+from stepdensity.models import SimpleRandomDensity
 from stepdensity.models.arrays import Seed
 from stepdensity.pipeline import estimate
 from stepdensity.priors.choice import PriorOption
 from stepdensity.progress import progress
+from stepdensity.results import rows
 from stepdensity.results.answers.questions import Answers
 from stepdensity.results.answers.summary import Summary, summarise_fit
 from stepdensity.results.dashboard.checks import PredictiveCheck, cautions
@@ -86,11 +88,25 @@ class Fit(Answers):
         """The PyMC model that was sampled; None where the data are all atoms."""
         return sampled_model(self.idata) if self.edges.size else None
 
-    def loo(self) -> Any:
-        """Return what `az.loo` would, for a sample of any size. `az.compare` takes the result."""
-        if not self.edges.size:
-            raise ValueError("the data are all atoms, so there is no density to cross-validate")
-        return loo(self.idata)
+    def as_prior(self) -> SimpleRandomDensity:
+        """Return the posterior as one Δ(m + Σc, Σ), that of the most probable candidate."""
+        return updated_prior(self.idata)
+
+    def log_likelihood(self, x: Any) -> xr.DataArray:
+        """Return each draw's log density, or an atom's log probability, for each row of `x`."""
+        return rows.log_likelihood(self.idata, self.recording, x)
+
+    def loo(self, x: Any = None) -> Any:
+        """Return what `az.loo` would, for a sample of any size.
+
+        `az.compare` takes the result if the rows' order is known. Where `idata` has no
+        `log_likelihood` group, that needs `x`, the values that were fitted.
+        """
+        return rows.loo(self.idata, self.recording, x)
+
+    def add_predictive(self, x: Any = None, *, seed: Seed = None) -> None:
+        """Give `idata` the groups for ArviZ's predictive and LOO-PIT plots. `x` is as for `loo`."""
+        rows.add_predictive(self.idata, self.recording, x, seed)
 
     def update(
         self,
@@ -217,4 +233,6 @@ def load(path: str | PathLike[str]) -> Fit:
     ValueError
         If the file is damaged, is not a saved fit, or needs a newer stepdensity.
     """
-    return Fit(*storage.read(path))
+    fit = Fit(*storage.read(path))
+    rows.restore(fit.idata, fit.recording)
+    return fit

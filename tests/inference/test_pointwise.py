@@ -8,12 +8,10 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from stepdensity.inference import add_log_likelihood, loo, sample
-from stepdensity.inference.sampling import sample_posterior
-from stepdensity.models import Observations, SimpleRandomDensity
-from stepdensity.priors.choice import choose_prior
+from stepdensity.inference import add_log_likelihood, log_likelihood, loo, sample
+from stepdensity.models import SimpleRandomDensity
 
-X = np.sort(np.random.default_rng(1).beta(4, 2, 150))
+X = np.random.default_rng(1).beta(4, 2, 150)
 
 
 def prior_with(k):
@@ -36,9 +34,15 @@ def by_hand(idata, k):
     return written_out(idata, np.log(idata.posterior["heights"].values[..., (X * k).astype(int)]))
 
 
+def with_rows(k):
+    idata = run(k)
+    add_log_likelihood(idata, X)
+    return idata
+
+
 @pytest.mark.parametrize("route", [loo, lambda idata: az.loo(idata, pointwise=True)])
 def test_loo_equals_that_of_the_full_array(route):
-    idata = run(8)
+    idata = with_rows(8)
     ours, full = route(idata), az.loo(by_hand(idata, 8), pointwise=True)
     assert ours.n_data_points == X.size
     for name in ("elpd", "se", "p", "elpd_i", "pareto_k"):
@@ -46,7 +50,7 @@ def test_loo_equals_that_of_the_full_array(route):
 
 
 def test_compare_pairs_observations_across_partitions():
-    runs = {k: run(k) for k in (2, 3, 7)}
+    runs = {k: with_rows(k) for k in (2, 3, 7)}
     ours = az.compare({str(k): idata for k, idata in runs.items()}, round_to="none")
     full = az.compare({str(k): by_hand(idata, k) for k, idata in runs.items()}, round_to="none")
     columns = ["elpd", "elpd_diff", "dse", "weight"]
@@ -54,7 +58,7 @@ def test_compare_pairs_observations_across_partitions():
 
 
 def test_the_group_holds_what_it_lists(tmp_path):
-    idata = run(8)
+    idata = with_rows(8)
     idata.to_netcdf(tmp_path / "run.nc")
     with xr.open_datatree(tmp_path / "run.nc") as saved:
         for tree in saved, pickle.loads(pickle.dumps(idata)), idata.sel(chain=[0, 1, 2, 3]):
@@ -66,7 +70,7 @@ def test_large_samples_are_compared_without_the_group():
     loo(run(8))  # imports
     tracemalloc.start()
     runs = {"coarse": run(3, repeats=2000), "fine": run(8, repeats=2000)}
-    results = {name: loo(idata) for name, idata in runs.items()}
+    results = {name: loo(idata, X.repeat(2000)) for name, idata in runs.items()}
     table, peak = az.compare(results, round_to="none"), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert "log_likelihood" not in runs["fine"].children
@@ -84,19 +88,28 @@ def test_a_billion_observations_have_totals_alone():
     assert (result.n_data_points, result.elpd_i) == (1_500_000_000, None)
 
 
-def test_wide_and_open_cells():
-    lower, upper = np.array([0.5, 0.1, 0.3, 0.05]), np.array([np.inf, 0.4, 0.3, 0.05])
-    observations = Observations(lower, upper, np.array([2.0, 1, 1, 1]), (0, np.inf))
-    idata = sample_posterior(choose_prior(prior_with(4), observations), method="laplace", seed=1)
-    add_log_likelihood(idata, observations)
+def test_wide_open_and_impossible_cells():
+    lower, upper = np.array([0.5, 0.1, 0.3, 0.05, 2]), np.array([np.inf, 0.4, 0.3, 0.05, 2])
+    idata = run(4)
     h = np.moveaxis(idata.posterior["heights"].values, -1, 0)
-    tail = (h[2] + h[3]) / 4
-    expected = np.log(np.stack([h[0], (h[0] + h[1]) / 2, h[1], tail, tail], axis=-1))
-    np.testing.assert_allclose(idata.log_likelihood["x"], expected, atol=1e-12)
-    add_log_likelihood(idata)  # as after loading
-    np.testing.assert_allclose(idata.log_likelihood["x"], expected, atol=1e-12)
+    expected = np.stack([(h[2] + h[3]) / 4, (h[0] + h[1]) / 2, h[1], h[0], 0 * h[0]], axis=-1)
+    np.testing.assert_allclose(np.exp(log_likelihood(idata, lower, cells=(lower, upper))), expected)
+
+
+def test_counts_have_totals_but_cannot_be_paired():
+    counted, ordered = run(8), with_rows(3)
+    assert loo(counted).elpd == pytest.approx(loo(counted, X).elpd)
+    with pytest.raises(TypeError):
+        az.compare({"counted": counted, "ordered": ordered})
+    with pytest.raises(ValueError, match="missing pointwise"):
+        az.compare({"counted": loo(counted), "ordered": ordered})
+    with pytest.raises(ValueError, match="give x"):
+        add_log_likelihood(counted)
+    with pytest.raises(ValueError, match="149 values, but 150"):
+        add_log_likelihood(counted, X[1:])
 
 
 @pytest.mark.parametrize("counts", [None, [0.5, 2.0]])
-def test_no_group_without_whole_observations(counts):
-    assert "log_likelihood" not in sample(prior_with(2), counts, method="laplace").children
+def test_nothing_is_left_out_without_whole_observations(counts):
+    with pytest.raises(ValueError, match="no observation"):
+        loo(sample(prior_with(2), counts, method="laplace"))

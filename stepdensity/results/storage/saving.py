@@ -8,7 +8,6 @@ import xarray as xr
 
 from stepdensity.data import Recording
 from stepdensity.errors import DataError
-from stepdensity.inference import add_log_likelihood
 from stepdensity.results.storage import schema
 from stepdensity.results.storage.migrations import MIGRATIONS
 from stepdensity.results.storage.schema import Recipe
@@ -73,6 +72,4 @@ def _parts(tree: xr.DataTree, version: int) -> tuple[xr.DataTree, Recording, Rec
         groups = MIGRATIONS[earlier](groups)
     idata = xr.DataTree.from_dict({k: v for k, v in groups.items() if k not in schema.OWN_GROUPS})
     idata.attrs = {key: value for key, value in tree.attrs.items() if key != _VERSION}
-    if "heights" in idata["posterior"]:
-        add_log_likelihood(idata)
     return idata, *schema.from_groups(groups)
