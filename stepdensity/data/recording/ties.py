@@ -146,8 +146,11 @@ def _halfway(x: Floats) -> Floats:
     """Return how far each point reaches down and up: not across a real gap, nor into a spike."""
     gaps = np.diff(x)
     usual = np.median(sliding_window_view(np.pad(gaps, _NEARBY // 2, "reflect"), _NEARBY), axis=1)
-    halves = np.where(gaps > 4.01 * usual, usual, np.maximum(gaps, usual / 2)) / 2
-    return np.array([np.append(halves[0], halves), np.append(halves, halves[-1])])
+    real = gaps > 4.01 * usual
+    halves = np.where(real, usual, np.maximum(gaps, usual / 2)) / 2
+    down, up = np.append(halves[0], halves), np.append(halves, halves[-1])
+    sides = np.array([np.append(False, real), np.append(real, False)])
+    return np.where(sides, np.minimum(down, up), [down, up])
 
 
 def _total_below(lower: Floats, upper: Floats, counts: Floats, cuts: Floats) -> Floats:
