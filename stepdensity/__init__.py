@@ -12,10 +12,21 @@ from stepdensity.errors import DataError
 
 if TYPE_CHECKING:
     from stepdensity.api import fit, fit_counts
+    from stepdensity.conditional import fit_conditional
     from stepdensity.results import Estimate, Fit, compare, load
 
 __version__ = "0.1.0"
-__all__ = ["DataError", "Estimate", "Fit", "__version__", "compare", "fit", "fit_counts", "load"]
+__all__ = [
+    "DataError",
+    "Estimate",
+    "Fit",
+    "__version__",
+    "compare",
+    "fit",
+    "fit_conditional",
+    "fit_counts",
+    "load",
+]
 
 
 def __getattr__(name: str) -> Any:
@@ -23,6 +34,7 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'stepdensity' has no attribute {name!r}")
     home = "api" if name in ("fit", "fit_counts") else "results"
+    home = "conditional" if name == "fit_conditional" else home
     return getattr(import_module(f"stepdensity.{home}"), name)
 
 

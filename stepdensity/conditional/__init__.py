@@ -1,0 +1,6 @@
+"""Distributions that depend on numbers and groups."""
+
+from stepdensity.conditional.fitting import fit_conditional
+from stepdensity.conditional.results.fit import ConditionalFit
+
+__all__ = ["ConditionalFit", "fit_conditional"]

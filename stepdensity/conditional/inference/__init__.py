@@ -1,0 +1,1 @@
+"""From the rows to draws of the coefficients."""

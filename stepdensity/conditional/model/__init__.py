@@ -1,0 +1,1 @@
+"""The model: its covariates, terms and likelihood."""

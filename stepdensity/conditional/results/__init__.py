@@ -1,0 +1,1 @@
+"""The answers, plots and file of a conditional fit."""

@@ -1,0 +1,65 @@
+"""The distribution at one value of the covariates, as a `Fit`."""
+
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+
+from stepdensity.conditional.model.response import Response
+from stepdensity.conditional.results.predictive import Local
+from stepdensity.data import Recording
+from stepdensity.data.recording.atoms import Atoms
+from stepdensity.models import Observations
+from stepdensity.results import Fit
+from stepdensity.results.answers.functionals import Integrals
+
+_OUTERMOST = 1e-7  # the tails' mass beyond the partition
+_WIDEST = 1e4  # in widths of the central 80%
+
+
+class LocalFit(Fit):
+    """A fit with no sample of its own. The size of the whole one says how far it can be trusted."""
+
+    @cached_property
+    def seen(self) -> tuple[float, float]:
+        """About where a sample from this distribution would lie."""
+        tail = 1 / np.clip(self.n, 20, 1000)
+        low, high = self.distribution.smooth.ppf(np.array([tail, 1 - tail]))
+        return float(low), float(high)
+
+    @cached_property
+    def _integrals(self) -> Integrals:
+        return Integrals(self.distribution, self.seen, self.n)
+
+    @cached_property
+    def model(self) -> None:
+        """None; the PyMC model is the conditional fit's."""
+        return None
+
+
+def local_fit(
+    local: Local, response: Response, *, chains: int, n: int, name: str | None, notes: list[str]
+) -> LocalFit:
+    """Return the first point of `local` in the response's units."""
+    masses, shares = local.masses[:, 0], local.shares[:, 0]
+    edges, below = response.from_axis(local.edges[0]), masses.mean(axis=0).cumsum()[:-1]
+    low, high = np.interp([0.1, 0.9], below, edges)
+    # Bins that hold nothing, or that floating point cannot tell apart, join their neighbours.
+    wanted = (np.append(below[1:], 1) > _OUTERMOST) & (np.append(0, below[:-1]) < 1 - _OUTERMOST)
+    wanted &= np.abs(edges - low) < _WIDEST * (high - low)
+    wanted &= np.diff(edges, prepend=-np.inf) > 1e-12 * (np.abs(edges) + high - low)
+    kept = np.flatnonzero(wanted)
+    masses, edges = np.add.reduceat(masses, np.r_[0, kept[1:-1] + 1], axis=1), edges[kept]
+    heights = (masses / np.diff(edges)).reshape(chains, -1, edges.size - 1)
+
+    idata, atoms = Fit.from_heights(heights, edges).idata, np.array(response.atoms)
+    # Without counts of its own, the recording gives the rest a weight of a half.
+    weights = shares.mean(axis=0)[:-1] / shares.mean(axis=0)[-1] / 2
+    if atoms.size:
+        drawn = ("chain", "draw", "atom"), shares[:, :-1].reshape(chains, -1, atoms.size)
+        posterior = idata["posterior"].to_dataset().assign(atom_masses=drawn)
+        idata["posterior"] = xr.DataTree(posterior.assign_coords(atom=atoms))
+    nothing = Observations(edges[:-1], edges[1:], np.zeros(edges.size - 1), (edges[0], edges[-1]))
+    found = Atoms(atoms, weights, np.ones(atoms.size))
+    recording = Recording(nothing, n, found, grid=response.grid, notes=tuple(notes), name=name)
+    return LocalFit(idata, recording)
