@@ -34,7 +34,7 @@ class Joint:
         pull, drift = coefficients / self.variances, self.gauge @ coefficients[SHARED] - self.anchor
         gradient -= pull
         gradient[SHARED] -= drift @ self.gauge
-        return total - (pull @ coefficients + drift @ drift) / 2, gradient
+        return total - float(pull @ coefficients + drift @ drift) / 2, gradient
 
     def model(self) -> "pm.Model":
         """Return the PyMC model."""
@@ -57,7 +57,7 @@ class Joint:
             coefficients = pm.Normal("coefficients", 0, np.sqrt(self.variances), dims="coefficient")
             drift = pt.dot(self.gauge, coefficients[SHARED]) - self.anchor
             pm.Potential("gauge", -(drift**2).sum() / 2)
-            pm.Potential("log_likelihood", LogLikelihood()(coefficients, return_list=True)[0])
+            pm.Potential("log_likelihood", LogLikelihood().make_node(coefficients).outputs[0])
         return model
 
 

@@ -94,7 +94,11 @@ class Number:
 
     def frequencies(self, size: int) -> Floats:
         """Return the angular frequency of each of `functions`, on the unit axis."""
-        return 2 * np.pi * (np.arange(size) // 2 + 1) if self.period else _quarter_waves(size)
+        return (
+            2 * np.pi * (np.arange(size, dtype=float) // 2 + 1)
+            if self.period
+            else _quarter_waves(size)
+        )
 
     def functions(self, x: Floats, size: int) -> Floats:
         """Return `size` waves at each x, or for a size of one the straight line."""
@@ -205,7 +209,7 @@ def distinct(columns: list[Any], size: int) -> Indices:
 
 
 def _quarter_waves(size: int) -> Floats:
-    return np.pi / 2 * np.arange(1, size + 1)
+    return np.pi / 2 * np.arange(1, size + 1, dtype=float)
 
 
 def _kind(column: pd.Series) -> str:

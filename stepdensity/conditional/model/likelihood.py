@@ -1,6 +1,7 @@
 """The likelihood of a table, as a function of all the coefficients."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax
@@ -56,7 +57,7 @@ class TableLikelihood:
         shared : shape (shared, shared)
         """
         effects, size = self.cells.effects(draws.mean(axis=0)), SHARED.stop
-        masses = sum(self.masses(own, self.cells.effects(own)) for own in draws) / len(draws)
+        masses: Any = sum(self.masses(own, self.cells.effects(own)) for own in draws) / len(draws)
         channels, parts = effects.shape[1], self.table.parts
         by_cell, shared = (
             np.zeros((len(effects), channels, size + channels)),

@@ -12,8 +12,8 @@ COSINES = 56
 VARYING = 10  # how many functions may change with the covariates
 DEGREES = (2.0, 4.0, 8.0, 20.0)
 
-CENTRES = residual_at(np.arange(BINS) + 1.5)
-EDGES = residual_at(np.arange(BINS + 1) + 1.0)
+CENTRES = residual_at(np.linspace(1.5, BINS + 0.5, BINS))
+EDGES = residual_at(np.linspace(1, BINS + 1, BINS + 1))
 
 # The cosines are quickest where the data are.
 _ANGLES = np.pi / 4 * (2 + np.linspace(-1, 1, BINS) + CENTRES / np.sqrt(CENTRES**2 + 6))

@@ -29,7 +29,7 @@ class Rows(NamedTuple):
 
     def take(self, which: np.ndarray | slice) -> Self:
         """Return some of the rows."""
-        return type(self)(*(column[which] for column in self))
+        return self._make(column[which] for column in self)
 
 
 @dataclass(frozen=True, eq=False)

@@ -76,7 +76,7 @@ class Term:
         plain = curved == 1 and self.shape[2] == 1 and not self.factors
         found = []
         for length, order in _CURVES if plain else _SURFACES if curved else _SURFACES[:1]:
-            power = np.ones(1)
+            power: np.ndarray = np.ones(1)
             for column, size in self.numbers:
                 waves = self._number(column).frequencies(size)
                 power = np.kron(power, (1 + (waves * length) ** 2 / 2 / order) ** -(order + 0.5))
