@@ -8,15 +8,17 @@ from stepdensity.models import (
     Prior,
     SimpleRandomDensity,
 )
-from stepdensity.priors.automatic import automatic_prior
+from stepdensity.priors.automatic import AutomaticPrior
 
-type PriorOption = SimpleRandomDensity | Hierarchy | None
+type PriorOption = SimpleRandomDensity | Hierarchy | AutomaticPrior | None
 
 
 def choose_prior(option: PriorOption, observations: Observations) -> Prior:
     """Return the partition, the likelihood and the candidates. None is the automatic prior."""
     if option is None:
-        return automatic_prior(observations)
+        option = AutomaticPrior.of(observations)
+    if isinstance(option, AutomaticPrior):
+        return option.given(observations.on(option.partition))
     if isinstance(option, SimpleRandomDensity):
         candidates = [Candidate(option)]
     elif isinstance(option, Hierarchy):

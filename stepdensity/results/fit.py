@@ -4,6 +4,7 @@ from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
@@ -15,6 +16,7 @@ from stepdensity.inference.sampling import Method, sampled_model
 from stepdensity.models import SimpleRandomDensity
 from stepdensity.models.arrays import Seed
 from stepdensity.pipeline import estimate
+from stepdensity.priors.automatic import AutomaticPrior
 from stepdensity.priors.choice import PriorOption
 from stepdensity.progress import progress
 from stepdensity.results import rows
@@ -107,6 +109,21 @@ class Fit(Answers):
     def add_predictive(self, x: Any = None, *, seed: Seed = None) -> None:
         """Give `idata` the groups for ArviZ's predictive and LOO-PIT plots. `x` is as for `loo`."""
         rows.add_predictive(self.idata, self.recording, x, seed)
+
+    @cached_property
+    def prior(self) -> PriorOption:
+        """The prior that was given, or else the automatic one, whose `draw` gives heights.
+
+        None where the data are all atoms, or the prior cannot be rebuilt.
+        """
+        observations = self.recording.observations
+        if observations is None or self._recipe is None:
+            return None
+        if self._recipe.prior is not None:
+            return self._recipe.prior
+        prior = AutomaticPrior.of(observations)
+        same = prior.edges.size == self.edges.size and np.allclose(prior.edges, self.edges, atol=0)
+        return prior if same else None
 
     def update(
         self,

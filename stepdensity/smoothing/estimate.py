@@ -1,5 +1,7 @@
 """The smooth estimate behind a fit's `pdf`: a Bayes decision that keeps each bin's probability."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -15,6 +17,7 @@ _CURVATURE_COST = 10.0
 _LEAST_EMPHASIS = 1e-4  # a bin's weight in the loss, against the most probable bin's
 _RIPPLE = 0.01  # how far the spline may stray beyond the neighbouring heights, in logs
 _OVERSHOOT = 0.02  # what a bin needs to make up for falling to nothing at one of its edges
+_SHEER_NATS = 5.0  # a lone drop of more, as at a bound, is drawn as a drop
 _WINDOW, _MARGIN = 256, 32  # in bins; a bin's influence falls by more than half with each bin
 
 _BERNSTEIN_GRAM = np.array([[6, 3, 1], [3, 4, 3], [1, 3, 6]]) / 30
@@ -56,13 +59,17 @@ def smooth_estimate(
     """
     edges, heights = check_step_density(edges, mean_heights)
     widths, heights, k = np.diff(edges), np.maximum(heights, 1e-300), heights.size
+    rises = np.abs(np.diff(np.log(heights), prepend=np.log(heights[0]), append=np.log(heights[-1])))
+    sheer = (rises[1:-1] > _SHEER_NATS) & (np.maximum(rises[:-2], rises[2:]) < _SHEER_NATS / 3)
+    breaks = np.r_[0, np.flatnonzero(sheer & (not periodic)) + 1, k]
     windows = []
-    for start in range(0, k, _WINDOW):
-        stop = min(start + _WINDOW, k)
-        bins = np.arange(start - _MARGIN, stop + _MARGIN)
-        bins = bins if periodic else bins[(bins >= 0) & (bins < k)]
-        ordinates = _decide(widths[bins % k], heights[bins % k])
-        windows.append(ordinates[np.repeat((bins >= start) & (bins < stop), PIECES.size)])
+    for first, last in pairwise(breaks):
+        for start in range(first, last, _WINDOW):
+            stop = min(start + _WINDOW, last)
+            bins = np.arange(start - _MARGIN, stop + _MARGIN)
+            bins = bins if periodic else bins[(bins >= first) & (bins < last)]
+            ordinates = _decide(widths[bins % k], heights[bins % k])
+            windows.append(ordinates[np.repeat((bins >= start) & (bins < stop), PIECES.size)])
     ordinates = np.concatenate(windows)
     if periodic:
         ordinates[-1, -1] = ordinates[0, 0]

@@ -109,6 +109,7 @@ def _inferred(cells: Histogram, atoms: Atoms, options: Options) -> Recording:
     said += [notes.ties(heaps, grid)]
     smoothed = bool(heaps.counts.size) and options.resolution is None
     observations = _evidence(cells, grid, support, options, spread=smoothed)
+    observations = replace(observations, supposed=not (options.bounds or period))
     return Recording(observations, 0, atoms, sample, grid, Unresolved.of(sample), notes=tuple(said))
 
 

@@ -70,8 +70,8 @@ def support(low: float, high: float) -> str:
     if not ends:
         return ""
     return (
-        f"The density is taken to lie {_listed(ends)}, as the data come near and do not cross. "
-        "Set bounds to choose another support."
+        f"The density may lie only {_listed(ends)}, as the data come near and do not cross; "
+        "they weigh that. Set bounds if it is certain."
     )
 
 

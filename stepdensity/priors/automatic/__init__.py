@@ -1,5 +1,5 @@
-"""The automatic prior: a partition and a mixture of covariances, chosen by evidence."""
+"""The automatic prior: a mixture of simple random densities on a partition that the data choose."""
 
-from stepdensity.priors.automatic.prior import automatic_prior
+from stepdensity.priors.automatic.prior import AutomaticPrior
 
-__all__ = ["automatic_prior"]
+__all__ = ["AutomaticPrior"]

@@ -1,20 +1,18 @@
-"""The working axes on which a density may be simple, and the textbook shapes on each."""
+"""The working axes on which a density may be simple, and the parametric families on each."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from stepdensity.models import Observations
 from stepdensity.models.arrays import Floats, midpoints
-from stepdensity.priors.automatic.order import OrderStatistics
-from stepdensity.priors.automatic.partition import Layout
+from stepdensity.priors.automatic import hyperpriors as hyper
+from stepdensity.priors.automatic.layouts.layout import Layout
 
-_TREND_SD = 0.7
-_POWER_SD = 2.0
-_SINGULAR_LOG_PRIOR = -1.0  # for axes that let the density vanish or blow up at a bound
+_PLAIN_SPAN = 1e4  # interquartile ranges; over more, the plain axis is hopeless
+_LEAST_GAP = 1e-10  # between bins that a spline can tell apart
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Axis:
     """A standardised coordinate t of the core's bins.
 
@@ -24,12 +22,12 @@ class Axis:
         log dt/dx up to a constant, which turns a density of t into one of x.
     trends : shape (core, q)
         Shapes of the log density that are free at any smoothness, scaled by their prior's sd.
-    textbook : dict
-        The parametric families that some of the trends span, each with those columns.
+    parametric : dict
+        Exponential families of t, each with its sufficient statistics.
     orders : tuple of int
-        The derivatives of the log density that are worth modelling as noise on this axis.
+        The derivatives of the log density that may be noise on this axis.
     mixes : bool
-        Whether mixtures of normals are worth trying on it.
+        Whether the density may be a mixture of normals on it.
     period : float
         Of t, or zero.
     """
@@ -38,74 +36,106 @@ class Axis:
     t: Floats
     log_slope: Floats
     trends: Floats
-    textbook: dict[str, list[int]] = field(default_factory=dict)
+    parametric: list[tuple[str, list[Floats]]] = field(default_factory=list)
     orders: tuple[int, ...] = (3, 2)
     mixes: bool = False
-    log_prior: float = 0.0
     period: float = 0.0
 
 
-def working_axes(
-    observations: Observations, order: OrderStatistics, partition: Layout, masses: Floats
-) -> list[Axis]:
-    """Return the axes worth trying, given rough `masses` of the core's bins."""
-    edges = partition.edges[partition.core.start : partition.core.stop + 1]
-    x, span, flat = midpoints(edges), edges[-1] - edges[0], np.zeros(masses.size)
-    low, high = observations.support
-    if observations.periodic:
-        angle = 2 * np.pi * (x - low) / span
-        waves = 2 * _TREND_SD * np.column_stack([np.cos(angle), np.sin(angle)])
-        textbook = {"von Mises": [0, 1]}
-        return [Axis("circular axis", angle, flat, waves, textbook, (3, 2, 1), period=2 * np.pi)]
+def working_axes(layout: Layout, support: tuple[float, float]) -> list[Axis]:
+    """Return the axes that suit a pair of ends."""
+    edges, weights = layout.edges, layout.weights
+    x, span, flat = midpoints(edges), edges[-1] - edges[0], np.zeros(weights.size)
+    if layout.joined:
+        angle = 2 * np.pi * (x - edges[0]) / span
+        waves = [np.cos(angle), np.sin(angle)]
+        trends, parametric = (
+            2 * hyper.TREND_SD * np.transpose(waves),
+            [("flat", []), ("von Mises", waves)],
+        )
+        return [Axis("circle", angle, flat, trends, parametric, (3, 2, 1), period=2 * np.pi)]
 
-    def standardised(
-        t: Floats, log_slope: Floats, *powers: Floats
-    ) -> tuple[Floats, Floats, Floats]:
-        t = (t - masses @ t) / np.ptp(t)
-        t /= np.sqrt(masses @ t**2)
-        trends = [_TREND_SD * t, _TREND_SD / 2 * t**2, *(_POWER_SD * power for power in powers)]
-        return t, log_slope, np.column_stack(trends)
+    def axis(
+        name: str,
+        t: Floats,
+        log_slope: Floats,
+        families: str = "",
+        *,
+        orders: tuple[int, ...] = (3, 2),
+        mixes: bool = False,
+        powers: tuple[Floats, ...] = (),
+        gamma: tuple[Floats, ...] = (),
+    ) -> Axis:
+        t = (t - weights @ t) / np.ptp(t)
+        t /= np.sqrt(weights @ t**2)
+        trends = [hyper.TREND_SD * t, hyper.TREND_SD / 2 * t**2]
+        trends += [hyper.POWER_SD * power for power in powers]
+        parametric = [pair for pair in _families(t) if pair[0] in families.split(", ")]
+        parametric += [("gamma", list(gamma))] if gamma else []
+        if np.diff(t).min() <= _LEAST_GAP:
+            orders, mixes = (), False
+        return Axis(name, t, log_slope, np.transpose(trends), parametric, orders, mixes)
 
-    first, median, third = order(order.n * np.array([0.25, 0.5, 0.75]))
-    spread = max(third - first, np.diff(edges).min())
-    scaled = (x - median) / spread
+    median, spread = layout.quartiles
+    scaled, wide = (x - median) / spread, span >= _PLAIN_SPAN * spread
     distances = {
-        side: side * (x - bound) / spread
-        for side, bound, gap in ((1, low, edges[0] - low), (-1, high, high - edges[-1]))
-        if gap < span
+        side: side * (origin - x) / spread for side, origin in _origins(layout, support).items()
     }
-    logs = [np.log(distance) for distance in distances.values()]
+    logs = tuple(np.log(distance) for distance in distances.values())
+    bells = "normal, hyperbolic, Gumbel"
 
     axes = []
-    if span < 1e4 * spread:
-        textbook = {"normal": [0, 1], "exponential": [0]}
-        axes.append(Axis("plain axis", *standardised(scaled, flat), textbook, (3, 2, 1), True))
+    if not wide:
+        families = f"flat, exponential, {bells}"
+        axes.append(axis("plain axis", scaled, flat, families, orders=(3, 2, 1), mixes=True))
         if logs:
-            name, columns = "plain axis with powers", standardised(scaled, flat, *logs)
-            textbook = {"beta": [2, 3]} if len(logs) == 2 else {"gamma": [0, 2]}
-            axes.append(Axis(name, *columns, textbook, log_prior=_SINGULAR_LOG_PRIOR))
-    wide = not axes
+            axes.append(axis("plain axis with powers", scaled, flat, powers=logs))
     if logs:
-        name = "logit" if len(logs) == 2 else "log"
-        t = np.sum([side * log for side, log in zip(distances, logs, strict=True)], axis=0)
-        columns = standardised(t, np.logaddexp.reduce(-np.array(logs)))
-        textbook = {f"{name}-normal": [0, 1]}
-        axes.append(Axis(f"{name} axis", *columns, textbook, (3, 2), True, _SINGULAR_LOG_PRIOR))
+        t = -np.sum([side * log for side, log in zip(distances, logs, strict=True)], axis=0)
+        gamma = logs if len(logs) == 2 else (*logs, scaled)  # with two bounds, the beta family
+        log_slope = np.logaddexp.reduce(-np.array(logs))
+        axes.append(
+            axis("log axis", t, log_slope, f"exponential, {bells}", mixes=True, gamma=gamma)
+        )
     if len(logs) == 1:
         ((side, distance),) = distances.items()
         shifted = np.log1p(distance / 3)
-        axes.append(
-            Axis("shifted log axis", *standardised(side * shifted, -shifted), {"Lomax": [0]})
-        )
+        axes.append(axis("shifted log axis", -side * shifted, -shifted, "exponential"))
     if not logs or wide:
-        columns = standardised(np.arcsinh(scaled), -np.log(np.hypot(1, scaled)))
-        axes.append(Axis("asinh axis", *columns, {}, (3, 2, 1) if wide else (3, 2), wide))
-    for side, foot in partition.feet.items():
-        t, textbook = np.log(side * (foot - x)), {"shifted log-normal": [0, 1]}
-        columns = standardised(-side * t, -t)
-        axes.append(Axis("slope's log axis", *columns, textbook, log_prior=_SINGULAR_LOG_PRIOR))
-    if distinct := [axis for axis in axes if (np.diff(axis.t) > 1e-10).all()]:
-        return distinct
-    # Where scales differ too much for any of these to tell the bins apart, count bins instead.
-    by_bin = standardised(np.arange(x.size, dtype=float), -np.log(np.diff(edges)))
-    return [Axis("axis of bins", *by_bin, orders=(2, 1))]
+        t, log_slope = np.arcsinh(scaled), -np.log(np.hypot(1, scaled))
+        orders = (3, 2, 1) if wide else (3, 2)
+        axes.append(
+            axis("asinh axis", t, log_slope, "normal, hyperbolic", orders=orders, mixes=wide)
+        )
+    for side, root in layout.roots.items():
+        t = np.log(side * (root - x))
+        axes.append(axis("slope's log axis", -side * t, -t, "normal"))
+    if not any(own.orders for own in axes):  # scales differ too much: count bins instead
+        t = np.arange(x.size, dtype=float)
+        axes.append(axis("axis of bins", t, -np.log(np.diff(edges)), orders=(2, 1)))
+    return axes
+
+
+def _families(t: Floats) -> list[tuple[str, list[Floats]]]:
+    """Return exponential families of a standardised t. A Gumbel leans either way."""
+    hyperbola, rate = np.hypot(1, t), np.pi / np.sqrt(6)
+    return [
+        ("flat", []),
+        ("exponential", [t]),
+        ("normal", [t, t**2]),
+        ("hyperbolic", [t, hyperbola]),
+        *(("Gumbel", [t, np.exp((side * rate * t).clip(max=10))]) for side in (-1, 1)),
+    ]
+
+
+def _origins(layout: Layout, support: tuple[float, float]) -> dict[int, float]:
+    """Return, by side, the points near the core from which a logarithm is natural."""
+    origins = {}
+    for end, bound, edge in zip(layout.ends, support, layout.edges[[0, -1]], strict=True):
+        if end.kind == "supposed bound":
+            bound = edge
+        elif np.isinf(bound) and end.side * edge < 0:
+            bound = 0.0
+        if abs(bound - edge) < np.ptp(layout.edges) and not layout.partition.periodic:
+            origins[end.side] = bound
+    return origins

@@ -1,4 +1,8 @@
-"""Mixtures of normals as trends: a fitted mixture gives m, and its tangent directions join Σ."""
+"""Mixtures of normals as trends.
+
+A mixture's parameters are hyperparameters of m. They are integrated out by Laplace's method: m is
+made linear in them about their mode, which moves their prior into Σ.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,11 +12,7 @@ import numpy as np
 
 from stepdensity.models.arrays import Floats
 from stepdensity.models.mode import cholesky, solve
-
-# The prior of each component's log weight, mean and log sd, on a standardised axis.
-_PRIOR_MEAN = np.array([[0.0], [0.0], [-1.0]])
-_PRIOR_SD = np.array([[1.0], [1.2], [1.2]])
-_COMPONENT_NATS = 1.0
+from stepdensity.priors.automatic import hyperpriors as hyper
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,14 @@ class NormalMixture:
         In standard deviations from their prior's mean.
     tangents : shape (bins, 3 × components)
         The derivatives of `log_density` by the parameters.
+    background : shape (bins,)
+        The share of the density that a faint, broad component has, for gaps and stray values.
     """
 
     parameters: Floats
     log_density: Floats
     tangents: Floats
+    background: Floats
     log_posterior: float
     log_evidence: float = -np.inf
 
@@ -39,15 +42,20 @@ class NormalMixture:
         return self.parameters.shape[1]
 
     @property
-    def log_prior(self) -> float:
-        """Of this many components, times the number of ways to label them."""
-        return lgamma(self.size + 1) - _COMPONENT_NATS * (self.size - 1)
+    def log_labellings(self) -> float:
+        """Of the number of modes that are this one with the components in another order."""
+        return lgamma(self.size + 1)
 
 
-def normal_mixtures(t: Floats, counts: Floats, most: int) -> list[NormalMixture]:
+def mixture_at(kind: str, t: Floats, parameters: Floats) -> NormalMixture:
+    """Return the mixture with these `parameters`."""
+    return _Histogram(kind, t, np.zeros(t.size)).at(parameters)
+
+
+def normal_mixtures(kind: str, t: Floats, counts: Floats, most: int) -> list[NormalMixture]:
     """Add components while the evidence grows, and return the best few mixtures of two or more."""
-    data = _Histogram(t, counts)
-    found = [data.fit(-_PRIOR_MEAN / _PRIOR_SD, 4)]
+    data = _Histogram(kind, t, counts)
+    found = [data.fit(-data.mean / data.sd, 2)]
     while len(found) < most:
         trials = [data.fit(start, 3) for start in data.grown(found[-1])]
         found.append(data.fit(max(trials, key=lambda trial: trial.log_posterior).parameters, 15))
@@ -55,35 +63,38 @@ def normal_mixtures(t: Floats, counts: Floats, most: int) -> list[NormalMixture]
         if np.argmax(evidence) < len(found) - 2 or evidence[-1] < max(evidence) - 2:
             break
     ranked = sorted(found[1:], key=lambda mixture: -mixture.log_evidence)
-    return [mixture for mixture in ranked[:3] if mixture.log_evidence > ranked[0].log_evidence - 4]
+    return [mixture for mixture in ranked[:2] if mixture.log_evidence > ranked[0].log_evidence - 4]
 
 
 class _Histogram:
-    def __init__(self, t: Floats, counts: Floats) -> None:
+    def __init__(self, kind: str, t: Floats, counts: Floats) -> None:
+        self.mean, self.sd = np.array(hyper.COMPONENTS[kind])[..., None]
         self.t, self.counts, self.n = t, counts, counts.sum()
         self.lengths = np.gradient(t)
         self.blur = self.lengths[:, None] ** 2 / 12
-        # Half an observation's worth of mass lies everywhere, for gaps and stray values.
-        self.floor = 0.5 / self.n / np.ptp(t)
+        self.background = hyper.BACKGROUND_WEIGHT / (2 + t**2) ** 1.5  # Student's, with 2 degrees
 
     def at(self, parameters: Floats) -> NormalMixture:
-        log_weight, mean, log_sd = _PRIOR_MEAN + _PRIOR_SD * parameters
+        log_weight, mean, log_sd = self.mean + self.sd * parameters
         weight, own_variance = np.exp(log_weight), np.exp(2 * log_sd)
         weight /= weight.sum()
         variance = own_variance + self.blur
         slope = (self.t[:, None] - mean) / variance
         squares = slope**2 * variance
         parts = weight * np.exp(-squares / 2) / np.sqrt(2 * np.pi * variance)
-        density = parts.sum(axis=1) + self.floor
+        density = parts.sum(axis=1) + self.background
         shares = parts / density[:, None]
         tangents = [
-            _PRIOR_SD[0] * (shares - shares.sum(axis=1)[:, None] * weight),
-            _PRIOR_SD[1] * shares * slope,
-            _PRIOR_SD[2] * shares * (squares - 1) * (own_variance / variance),
+            self.sd[0] * (shares - shares.sum(axis=1)[:, None] * weight),
+            self.sd[1] * shares * slope,
+            self.sd[2] * shares * (squares - 1) * (own_variance / variance),
         ]
         log_density = np.log(density / (density @ self.lengths))
         log_posterior = self.counts @ log_density - np.sum(parameters**2) / 2
-        return NormalMixture(parameters, log_density, np.hstack(tangents), log_posterior)
+        background = self.background / density
+        return NormalMixture(
+            parameters, log_density, np.hstack(tangents), background, log_posterior
+        )
 
     def fit(self, parameters: Floats, iterations: int) -> NormalMixture:
         """Climb the posterior by Levenberg-Marquardt steps."""
@@ -105,11 +116,12 @@ class _Histogram:
             if gain < 0.02:
                 break
         occam = np.log(cholesky(hessian).diagonal()).sum()
-        return replace(now, log_evidence=now.log_posterior + now.log_prior - occam)
+        log_prior = now.log_labellings + now.size * hyper.LOG_ODDS["another normal"]
+        return replace(now, log_evidence=now.log_posterior + log_prior - occam)
 
     def grown(self, mixture: NormalMixture) -> Iterator[Floats]:
         """Yield starts with one more component: a new bump, and the worst component split."""
-        components = _PRIOR_MEAN + _PRIOR_SD * mixture.parameters
+        components = self.mean + self.sd * mixture.parameters
         expected = self.n * np.exp(mixture.log_density) * self.lengths
         share, centre, length = self._excess(expected)
         log_weight = np.logaddexp.reduce(components[0]) + np.log(share / (1 - share))
@@ -121,7 +133,7 @@ class _Histogram:
         halves = components[:, [worst]] + [[-0.7, -0.7], [-apart, apart], [-0.35, -0.35]]
         for start in (bumped, np.column_stack([np.delete(components, worst, axis=1), halves])):
             start[0] -= start[0].mean()
-            yield (start - _PRIOR_MEAN) / _PRIOR_SD
+            yield (start - self.mean) / self.sd
 
     def _excess(self, expected: Floats) -> tuple[float, float, float]:
         """Return the share, centre and length of the stretch with most counts to spare."""

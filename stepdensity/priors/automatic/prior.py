@@ -1,86 +1,75 @@
-"""The automatic prior, as a few candidates that stand for the posterior over all families."""
+"""The automatic prior: a catalogue of submodels on one partition, each with a probability."""
 
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-from scipy.ndimage import binary_opening
 from scipy.special import softmax
 
-from stepdensity.models import (
-    Candidate,
-    Likelihood,
-    Observations,
-    Partition,
-    Prior,
-    SimpleRandomDensity,
-)
-from stepdensity.models.arrays import Floats
-from stepdensity.priors.automatic.batches import batch_size, lay_out
-from stepdensity.priors.automatic.candidate import candidate
-from stepdensity.priors.automatic.family import LEVEL_VARIANCE
-from stepdensity.priors.automatic.order import OrderStatistics
-from stepdensity.priors.automatic.search import score_families, untangled
-
-_CANDIDATES = 5
-_WARY_SHARE = 0.07
-_BUDGET = 42_000  # fine partitions get fewer candidates: they cost more, and differ less
-_GAP_BINS = 8
-_GAP_COUNT = 0.75
+from stepdensity.models.arrays import Floats, Seed
+from stepdensity.models.likelihood import Likelihood
+from stepdensity.models.observations import Observations
+from stepdensity.models.partition import Partition
+from stepdensity.models.prior import Prior
+from stepdensity.priors.automatic.candidates import candidates
+from stepdensity.priors.automatic.catalogue import Catalogue
+from stepdensity.priors.automatic.layouts.ends import stated_support
+from stepdensity.priors.automatic.layouts.layout import choose_layouts
+from stepdensity.priors.automatic.search import search
+from stepdensity.priors.automatic.simulation import Branch, branches, draw_masses
 
 
-def automatic_prior(observations: Observations) -> Prior:
-    """Choose a prior with no tuning, and the same in any units.
+@dataclass(frozen=True, eq=False, repr=False)
+class AutomaticPrior:
+    """The default prior: a mixture of simple random densities, described in docs/model.md.
 
-    The candidates' posterior weights follow their families' evidence. Wide cells that overlap
-    others are shared out beforehand, since their exact posterior can have many modes.
+    The data choose its partition and where the ends may lie. Given those it is a fixed prior,
+    which can be drawn from, or passed as `prior=` to fit other values on the same bins.
     """
-    batch = batch_size(observations)
-    order, partitions = lay_out(observations, batch)
-    partition = partitions[-1]
-    edges, bins = partition.edges, Partition(partition.edges, observations.periodic)
-    counts = observations.on(bins)
-    if partition.core_size == 1:
-        mean, factor = partition.log_heights(np.zeros(1)), partition.end_columns
-        flat = SimpleRandomDensity(edges, mean, factor=factor, level_variance=LEVEL_VARIANCE)
-        return Prior(bins, [Candidate(flat, label="uniform")], counts, pooled=True)
 
-    counts = untangled(observations, order, partition, counts)
-    in_gaps = _gap_counts(counts, edges, order)
-    independent = counts * (1 / batch) + Likelihood(in_gaps)
-    families = score_families(observations, order, partitions, independent)
-    shares = softmax([family.log_posterior for family in families])
-    best = families[shares.argmax()]
-    build = partial(candidate, counts=counts, in_gaps=in_gaps, periodic=observations.periodic)
+    catalogues: list[Catalogue]
 
-    k, rank = best.tuned.roughness.family.latent.basis.shape
-    seats = _apportion(shares, int(np.clip(_BUDGET // (k * max(rank, 64)), 1, _CANDIDATES)))
-    # A textbook family has no roughness for further seats to vary.
-    seats = np.minimum(seats, [family.tuned.roughness.loadings.size for family in families])
-    seated = shares[seats > 0].sum()
-    candidates = [
-        build(family, g, (1 - _WARY_SHARE) * share / seated / count)
-        for family, share, count in zip(families, shares, seats, strict=True)
-        for g in family.tuned.plausible(count)
-    ]
-    # The wary candidate charges cliffs and slopes twice, so it keeps a tail wherever one may be.
-    wary = max(families, key=lambda family: family.log_posterior + family.partition.log_prior)
-    candidates.append(build(wary, wary.tuned.plausible(1)[0], _WARY_SHARE, wary=True))
-    return Prior(bins, candidates, counts, pooled=True)
+    @classmethod
+    def of(cls, observations: Observations) -> Self:
+        """Return the prior whose partition resolves these data. It is the same in any units."""
+        layouts, support = choose_layouts(observations), stated_support(observations)
+        (lower, upper, counts), bins = observations.cells, layouts[-1].partition.bins
+        split = bins(upper) > bins(lower) + 1
+        binned = (lower[1:] >= upper[:-1]).all() and (lower < upper).all()
+        buckets = np.union1d(lower[split], upper[split]) if binned else np.zeros(0)
+        cells = int(np.count_nonzero(counts))
+        return cls([Catalogue(own, support, cells, buckets, own is layouts[-1]) for own in layouts])
 
+    @property
+    def partition(self) -> Partition:
+        """The bins."""
+        return self.catalogues[0].layout.partition
 
-def _gap_counts(counts: Likelihood, edges: Floats, order: OrderStatistics) -> Floats:
-    """Return a fraction of an observation, spread over long empty stretches between the values.
+    @property
+    def edges(self) -> Floats:
+        """Of the bins."""
+        return self.partition.edges
 
-    Seeing nothing there says that the mass is below about 1/n, not that it is vanishingly small.
-    """
-    empty = (counts.expected(np.diff(edges)) == 0) & (edges[:-1] > order.values[0])
-    gaps = binary_opening(empty & (edges[1:] < order.values[-1]), np.ones(_GAP_BINS))
-    return gaps * min(_GAP_COUNT / max(gaps.sum(), 1), _GAP_COUNT / 25)
+    def given(self, likelihood: Likelihood) -> Prior:
+        """Return the few Δ(m, Σ)'s that stand for this prior wherever the likelihood matters."""
+        found = search(self.catalogues, likelihood)
+        return Prior(self.partition, candidates(found, likelihood), likelihood, pooled=True)
 
+    def draw(self, size: int = 1000, *, seed: Seed = None) -> Floats:
+        """Return independent draws of the heights, with shape (size, bins)."""
+        rng = np.random.default_rng(seed)
+        shares = softmax([branch.log_prior for branch in self._branches])
+        draws: list[Floats] = []
+        while len(draws) < size:
+            masses = draw_masses(self._branches[rng.choice(shares.size, p=shares)], rng)
+            if masses is not None:
+                draws.append(masses)
+        return np.reshape(draws, (size, -1)) / self.partition.widths
 
-def _apportion(shares: Floats, total: int) -> np.ndarray:
-    """Share out the candidates in proportion, favouring variety (a modified Sainte-Laguë rule)."""
-    seats = np.zeros(shares.size, dtype=int)
-    for _ in range(total):
-        seats[np.argmax(shares / (2 * seats + 0.7))] += 1
-    return seats
+    def __repr__(self) -> str:
+        return f"<AutomaticPrior: {self.partition.k} bins>"
+
+    @cached_property
+    def _branches(self) -> list[Branch]:
+        return [branch for catalogue in self.catalogues for branch in branches(catalogue)]

@@ -1,7 +1,7 @@
 """Numbers that depend on the whole distribution, one for each draw."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy.special import xlogy
 from stepdensity.models.arrays import Floats
 from stepdensity.results.answers.distribution import Bracket, Distribution
 from stepdensity.results.answers.estimate import Estimate
+from stepdensity.results.answers.tails import remainder
 
 type Function = Callable[[Any], Any]
 
@@ -50,39 +51,42 @@ class Integrals:
         self._distribution, self._seen, self._n = distribution, seen, n
 
     def expectation(self, f: Function, prob: float) -> Estimate:
-        """Estimate E f(X)."""
-        return summarise(self.draws(f), prob, self._bracket(f))
-
-    def moment(self, power: int) -> tuple[Floats, Bracket]:
-        """Return draws of a moment of (X − centre) / scale, and their bracket."""
-
-        def f(x: Floats) -> Floats:
-            return ((x - self.centre) / self.scale) ** power
-
-        return self.draws(f), self._bracket(f)
+        """Estimate E f(X) as the estimate has it, or by the median if it may be infinite."""
+        draws, bracket = self.draws_and_bracket(f)
+        estimate = summarise(draws, prob, bracket)
+        if not np.isfinite(estimate).all():
+            return estimate
+        cuts = self._distribution.cuts
+        masses = self._distribution.predictive.between(cuts[:-1], cuts[1:])
+        value = float(masses @ self._means(self._values(f, self._distribution.ends)))
+        return Estimate.from_draws(value, draws, prob, extremes=bracket)
 
     def std(self, prob: float) -> Estimate:
         """Estimate the standard deviation; on a circle, the circular one."""
         if self._distribution.periodic:
             radians = np.sqrt(-2 * np.log(np.abs(self._resultants).clip(max=1)))
             return summarise(radians * self._per_radian, prob)
-        (first, _), (second, _) = self.moment(1), self.moment(2)
-        draws = least = most = self.scale * np.sqrt((second - first**2).clip(0))
+        first = self.draws_and_bracket(lambda x: (x - self.centre) / self.scale)[0]
+        mean = self.centre + self.scale * float(np.median(first))
+        second, (_, most) = self.draws_and_bracket(lambda x: ((x - mean) / self.scale) ** 2)
+        squared_shift = (first - np.median(first)) ** 2
+        least = draws = (second - squared_shift).clip(0)
         lower, upper, shares = self._distribution.unresolved
         if shares.size:  # the spread is least with what is unresolved as near the mean as can be
-            mean = self.centre + self.scale * float(np.median(first))
             x = (self._nodes(self._reach) - mean) / self.scale
             nearest = (np.clip(np.full(shares.size, mean), lower, upper) - mean) / self.scale
             shift, square = (self._sum(self._moved(x**power, nearest**power)) for power in (1, 2))
-            least = self.scale * np.sqrt((square - shift**2).clip(0))
-            squares = self._bracket(lambda x: ((x - mean) / self.scale) ** 2)[1]
-            most = self.scale * np.sqrt(squares)
-        return summarise(draws, prob, (np.minimum(least, draws), most))
+            least = np.minimum((square - shift**2).clip(0), draws)
+        else:
+            most = (most - squared_shift).clip(0)
+        draws, least, most = self.scale * np.sqrt([draws, least, most])
+        return summarise(draws, prob, (least, most))
 
     def mean(self, prob: float) -> Estimate:
         """Estimate the mean; on a circle, the mean direction."""
         if not self._distribution.periodic:
-            return Estimate(*(self.centre + self.scale * end for end in self._scaled_mean(prob)))
+            scaled = self.expectation(lambda x: (x - self.centre) / self.scale, prob)
+            return Estimate(*(self.centre + self.scale * end for end in scaled))
         overall = self._resultants.mean()
         turns = np.angle(overall) % (2 * np.pi) + np.angle(self._resultants * overall.conjugate())
         return summarise(self._distribution.edges[0] + turns * self._per_radian, prob)
@@ -101,10 +105,6 @@ class Integrals:
         is_open = np.isfinite(distribution.known).any()
         return summarise(draws, prob, (-unbounded, unbounded) if is_open else None)
 
-    def draws(self, f: Function) -> Floats:
-        """Return E f(X) for each draw."""
-        return self._sum(self._values(f))
-
     @cached_property
     def centre(self) -> float:
         """A value in the middle, to take moments about without cancellation."""
@@ -115,16 +115,38 @@ class Integrals:
         """A length that keeps moments from overflowing."""
         return float(np.ptp(self._distribution.ends)) or 1.0
 
-    def _scaled_mean(self, prob: float) -> Estimate:
-        draws, bracket = self.moment(1)
-        return summarise(draws, prob, bracket)
+    def draws_and_bracket(self, f: Function) -> tuple[Floats, Bracket]:
+        """Return each draw's E f(X), and the least and greatest that it may be.
+
+        Where a draw's is infinite, only one limit is, and the rest stop short at `_reach`.
+        """
+        distribution = self._distribution
+        whole, short = (self._values(f, limits) for limits in (distribution.ends, self._reach))
+        beyond = np.zeros((2, len(distribution.atom_draws)))
+        if distribution.continuous and not distribution.periodic:
+            edges, heights = distribution.edges, distribution.height_draws
+            beyond[:] = [remainder(edges, heights, partial(_evaluate, f), side) for side in (-1, 1)]
+        finite = np.isfinite(beyond).all(axis=0)
+        rest = np.where(finite, beyond, 0).sum(axis=0)
+        draws, least, most = (
+            np.where(finite, self._sum(all_of) + rest, self._sum(part))
+            for all_of, part in zip(self._extremes(f, whole), self._extremes(f, short), strict=True)
+        )
+        least[np.isneginf(beyond).any(axis=0)], most[np.isposinf(beyond).any(axis=0)] = (
+            -np.inf,
+            np.inf,
+        )
+        return draws, (least, most)
+
+    def _means(self, values: Floats) -> Floats:
+        """Return the mean in each piece of a function with these values at the nodes."""
+        _, pieces, weights = self._rule
+        return np.bincount(pieces, weights * values, self._distribution.cuts.size - 1)
 
     def _sum(self, values: Floats) -> Floats:
         """Return each draw's expectation of a function with these values at the nodes."""
-        masses, (_, pieces, weights) = self._distribution.mass_draws, self._rule
-        means = np.bincount(pieces, weights * values, masses.shape[1])
-        finite = np.isfinite(means)
-        return masses @ np.where(finite, means, 0) + means[~finite].sum()
+        finite = np.isfinite(means := self._means(values))
+        return self._distribution.mass_draws @ np.where(finite, means, 0) + means[~finite].sum()
 
     def _nodes(self, limits: tuple[float, float]) -> Floats:
         """Return the recorded value at each node, with the smooth part kept within `limits`."""
@@ -132,19 +154,19 @@ class Integrals:
         smooth = distribution.lattice.rounded(self._rule[0].clip(*limits))
         return np.append(smooth, distribution.predictive.values)
 
-    def _values(self, f: Function) -> Floats:
+    def _values(self, f: Function, limits: tuple[float, float]) -> Floats:
         """Evaluate `f` at the nodes. Past the data it need not be defined, as log is not at −1."""
-        values = _evaluate(f, self._nodes(self._reach))
+        values = _evaluate(f, self._nodes(limits))
         undefined = ~np.isfinite(values)
         if undefined.any():
             values[undefined] = _finite(f, self._nodes(self._seen)[undefined])
         return values
 
-    def _bracket(self, f: Function) -> Bracket:
-        """Return each draw's E f(X), with the mass that is unresolved placed at its worst."""
-        values, (lower, upper, shares) = self._values(f), self._distribution.unresolved
+    def _extremes(self, f: Function, values: Floats) -> list[Floats]:
+        """Return `values`, and their least and greatest with the unresolved mass at its worst."""
+        lower, upper, shares = self._distribution.unresolved
         if not shares.size:
-            return (self._sum(values),) * 2
+            return [values] * 3
         closed = np.isfinite(upper - lower)
         extremes = np.empty((2, shares.size))
         if closed.any():
@@ -155,8 +177,7 @@ class Integrals:
         for i in np.flatnonzero(~closed):
             beyond = _evaluate(f, upper[i] - steps if np.isinf(lower[i]) else lower[i] + steps)
             extremes[:, i] = np.nanmin(beyond), np.nanmax(beyond)
-        least, most = (self._sum(self._moved(values, extreme)) for extreme in extremes)
-        return least, most
+        return [values, *(self._moved(values, extreme) for extreme in extremes)]
 
     def _moved(self, values: Floats, targets: Floats) -> Floats:
         """Move the values at the nodes toward each stretch's target, by its unresolved share."""
@@ -170,7 +191,7 @@ class Integrals:
 
     @cached_property
     def _reach(self) -> tuple[float, float]:
-        """Where integrands stop growing: far past the data, the tails are the prior's guess."""
+        """Where a tenth of an observation is expected beyond: the data say nothing further out."""
         if not self._n:
             return self._distribution.ends
         tail = 0.1 / (self._n + 1)
@@ -198,10 +219,9 @@ class Integrals:
 
     @cached_property
     def _resultants(self) -> np.ndarray:
-        def angle(x: Floats) -> Floats:
-            return (x - self._distribution.edges[0]) / self._per_radian
-
-        return self.draws(lambda x: np.cos(angle(x))) + 1j * self.draws(lambda x: np.sin(angle(x)))
+        distribution = self._distribution
+        angles = (self._nodes(distribution.ends) - distribution.edges[0]) / self._per_radian
+        return self._sum(np.cos(angles)) + 1j * self._sum(np.sin(angles))
 
 
 def _quadrature(distribution: Distribution, edges: Floats) -> tuple[Floats, Floats]:

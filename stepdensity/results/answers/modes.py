@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stepdensity.models.arrays import Floats
+from stepdensity.models.arrays import Floats, midpoints
 from stepdensity.results.answers.distribution import Distribution
 
 MIN_DIP = 0.1
@@ -36,6 +36,8 @@ def find_modes(distribution: Distribution, n: float) -> list[Mode]:
 
     # Averaging flattens a small peak whose place is uncertain.
     tops = np.sort(_prominent_peaks(distribution, mean[None], min_mass / 4)[1])
+    if not tops.size:
+        return []
     draws = distribution.height_draws[:: max(1, len(distribution.height_draws) // _DRAWS)]
     rows, bins = _prominent_peaks(distribution, draws / distribution.share, min_mass)
     seen = np.zeros((len(draws), tops.size), dtype=bool)
@@ -68,6 +70,8 @@ def _prominent_peaks(
     # The rows are searched as one line. A slight tilt breaks ties, zeros let a peak lie at an end
     # of the support, and an infinite wall keeps each row from the next.
     padded = np.pad(heights * np.linspace(1, 1 + 1e-12, k), [(0, 0), (1, 2)])
+    if distribution.periodic:  # a circle has no ends to fall to, so a flat one has no peak
+        padded[:, [0, -2]] = (1 - 1e-12) * heights[:, :1]
     highest = padded.max(axis=1)
     padded[:, -1] = np.inf
     middle, line = padded[:, 1:-2], padded.ravel()
@@ -97,6 +101,8 @@ def _basins(heights: Floats, tops: np.ndarray, periodic: bool) -> np.ndarray:
 
 
 def _summit(distribution: Distribution, top: int) -> float:
+    """Return the highest point between the centres of the bins on either side of `top`."""
     edges = distribution.edges
-    x = np.linspace(edges[max(top - 1, 0)], edges[min(top + 2, edges.size - 1)], 301)
+    centres = np.r_[edges[0], midpoints(edges), edges[-1]]
+    x = np.linspace(centres[top], centres[top + 2], 301)
     return float(x[distribution.pdf(x).argmax()])

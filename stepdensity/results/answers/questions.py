@@ -185,10 +185,10 @@ class Answers:
         return Estimate.from_draws(value, bracket[0], prob, extremes=bracket)
 
     def expectation(self, f: Function, *, prob: float = 0.95) -> Estimate:
-        """Estimate E f(X) by its posterior median.
+        """Estimate E f(X). The value is the integral of `f` against the estimate itself.
 
-        Far beyond the data, where less than a tenth of one observation is expected, `f` is held
-        constant, so that the prior's guess at the tails cannot rule the answer.
+        A limit is infinite where a tail may be too heavy for the expectation to exist. The value is
+        then the posterior median.
         """
         if not callable(f):
             raise TypeError(f"f must be a function, such as np.log; got {type(f).__name__}")

@@ -84,7 +84,7 @@ def _write_recording(recording: Recording) -> xr.Dataset:
     if observations := recording.observations:
         arrays |= _along("cell", observations, _CELLS)
         arrays["support"] = "end", np.array(observations.support, dtype=float)
-        facts |= _named(observations, ("step", "periodic"))
+        facts |= _named(observations, ("step", "periodic", "supposed"))
         for row in observations.rows:
             if isinstance(row, Selection):
                 facts["selection"] = _named(row, ("cuts", "chances", "count"))
@@ -103,6 +103,7 @@ def _read_recording(dataset: xr.Dataset) -> Recording:
             step=facts["step"],
             periodic=facts["periodic"],
             rows=tuple(rows),
+            supposed=facts.get("supposed", False),
         )
     if "sample" in dataset.dims:
         sample = Histogram(**_arrays(dataset, _HISTOGRAM, "sample_"))

@@ -141,12 +141,10 @@ def test_an_open_bucket_leaves_only_the_limits_that_the_data_give():
     )
 
 
-def test_far_tail_bins_do_not_rule_an_expectation():
+def test_an_integrand_need_not_be_defined_beyond_the_data():
     counts = [0.03, 100, 100, 0.03]
     cells = [1.0, 2], [2.0, 3], [100.0, 100]
-    fit = dirichlet_fit([-1e6, 1, 2, 3, 1e6], counts, cells=cells)
-    assert 1.85 < fit.mean().lower < fit.mean().upper < 2.15
-    assert fit.std().upper < 0.7
+    fit = dirichlet_fit([-1, 1, 2, 3, 5], counts, cells=cells)
     x = np.linspace(1, 3, 2001)
     expected = np.trapezoid(np.log(x) * fit.pdf(x), x)
     assert fit.expectation(np.log).value == pytest.approx(expected, abs=0.002)

@@ -1,21 +1,16 @@
-import re
-
 import numpy as np
 import pytest
+from observed import exact
 
 from stepdensity.models import Observations
-from stepdensity.priors.automatic import automatic_prior
-from stepdensity.priors.automatic.order import OrderStatistics
-from stepdensity.priors.automatic.partition import choose_partitions
-
-
-def exact(x, **options):
-    values, counts = np.unique(x, return_counts=True)
-    return Observations(values, values, counts.astype(float), **options)
+from stepdensity.models.observations import Cells
+from stepdensity.priors.automatic import AutomaticPrior
+from stepdensity.priors.automatic.layouts.order import OrderStatistics
+from stepdensity.priors.automatic.search import search
 
 
 def edges_for(observations):
-    return choose_partitions(observations, OrderStatistics(observations))[0].edges
+    return AutomaticPrior.of(observations).edges
 
 
 def width_at(edges, x):
@@ -23,7 +18,7 @@ def width_at(edges, x):
 
 
 def test_order_statistics_spread_a_cell_evenly_and_skip_gaps():
-    order = OrderStatistics(Observations(*np.array([[0.0, 5], [1, 7], [10, 30]])))
+    order = OrderStatistics(Cells(*np.array([[0.0, 5], [1, 7], [10, 30]])))
     assert order.n == 40
     assert order([0, 5, 25, 40]) == pytest.approx([0, 0.5, 6, 7])
 
@@ -31,16 +26,18 @@ def test_order_statistics_spread_a_cell_evenly_and_skip_gaps():
 @pytest.mark.parametrize(
     ("draw", "ends"),
     [
-        (lambda rng: rng.random(2000), ["left cliff", "right cliff"]),
-        (lambda rng: rng.gamma(2, size=2000), ["left slope"]),
-        (lambda rng: rng.standard_t(5, size=2000), []),
+        (lambda rng: rng.random(2000), ["cliff", "cliff"]),
+        (lambda rng: rng.gamma(2, size=2000), ["slope", "tail"]),
+        (lambda rng: rng.standard_t(5, size=2000), ["tail", "tail"]),
     ],
 )
 def test_the_evidence_tells_cliffs_slopes_and_tails_apart(draw, ends):
     rng, right = np.random.default_rng(0), []
     for _ in range(10):
-        label = automatic_prior(exact(draw(rng))).candidates[-1].label
-        right.append(re.findall(r"(?:left|right) \w+", label) == ends)
+        prior = AutomaticPrior.of(observations := exact(draw(rng)))
+        found = search(prior.catalogues, observations.on(prior.partition))
+        best = max(found, key=lambda weighed: weighed.log_posterior)
+        right.append([end.kind for end in best.submodel.layout.ends] == ends)
     assert sum(right) >= 8
 
 
@@ -67,6 +64,12 @@ def test_clusters_of_near_ties_leave_bins_for_the_tail():
     assert width_at(edges, np.quantile(x, 0.98)) < np.quantile(x, 0.98)
 
 
+def test_bins_follow_a_pole_past_the_smallest_value():
+    x = np.random.default_rng(4).gamma(0.3, size=500)
+    edges = edges_for(exact(x, support=(0, np.inf)))
+    assert edges[0] == 0 < edges[1] < x.min() / 10
+
+
 def test_each_rounding_cell_of_a_circle_gets_its_own_bin():
     centres = np.arange(0.0, 361, 10)
     lower, upper = (centres - 5).clip(0), (centres + 5).clip(max=360)
@@ -75,6 +78,6 @@ def test_each_rounding_cell_of_a_circle_gets_its_own_bin():
 
 
 def test_open_buckets_alone_are_refused():
-    buckets = Observations(*np.array([[-np.inf, 0], [0, np.inf], [5, 7]]))
+    buckets = Cells(*np.array([[-np.inf, 0], [0, np.inf], [5, 7]]))
     with pytest.raises(ValueError, match="two finite edges"):
         OrderStatistics(buckets)

@@ -1,98 +1,68 @@
 """The automatic partition: fine where the data show detail, coarse in gaps, with tails beyond."""
 
 from bisect import bisect_right
-from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 
 from stepdensity.errors import DataError
-from stepdensity.models import Observations
 from stepdensity.models.arrays import MAX_BINS, Floats
-from stepdensity.priors.automatic.ends import End, plausible_ends
-from stepdensity.priors.automatic.order import OrderStatistics
+from stepdensity.models.observations import Observations
+from stepdensity.priors.automatic.layouts.ends import End, stated_support
+from stepdensity.priors.automatic.layouts.order import OrderStatistics
 
 _RESOLUTION = 40  # bins of equal mass, at n = 100
 _GROWTH = 0.2  # from one bin's width to the next
+_POLE_VALUES = 20  # that say whether the density may be infinite at a bound
+_POLE_POWER = 0.85  # it may, if the mass within d of the bound falls more slowly than d to this
+_POLE_RATIO, _POLE_BINS = 2.5, 40
 
 
-@dataclass(frozen=True)
-class Layout:
-    """Bins between two ends (the core), and a few beyond each.
+def choose_edges(
+    observations: Observations, order: OrderStatistics, lefts: list[End], rights: list[End]
+) -> tuple[Floats, Floats]:
+    """Return edges that resolve these data and each of their ends.
 
-    Attributes
-    ----------
+    Returns
+    -------
     edges : shape (k + 1,)
-    core : slice
-        The bins whose heights the data shape.
-    decay : shape (k,)
-        What the ends add to each log-height. Beyond the core, it is added to the nearest bin's.
-    end_columns : shape (k, columns)
-        Of the prior's factor: they leave the tails' masses and the slopes' powers uncertain.
-    log_prior : float
-        Of this pair of ends.
-    remark : str
-        Names any cliff or slope.
-    feet : dict
-        For each side that is a slope, where the density would reach zero.
+    places : shape (k + 1,)
+        Each edge's place in a walk with no narrow bins added for the ends, counted in bins.
     """
-
-    edges: Floats
-    core: slice
-    decay: Floats
-    end_columns: Floats
-    log_prior: float
-    remark: str
-    feet: dict[int, float]
-
-    @classmethod
-    def between(cls, edges: Floats, left: End, right: End, step: float) -> "Layout":
-        """Return the partition whose core runs from one end to the other."""
-        at = {end: end.nearest_edge(edges, step) for end in (left, right)}
-        decays, columns = zip(*(end.log_heights(edges, i) for end, i in at.items()), strict=True)
-        factor, sides = np.hstack(columns), {"left": left.kind, "right": right.kind}
-        return cls(
-            edges,
-            slice(at[left], at[right]),
-            np.add(*decays),
-            factor[:, factor.any(axis=0)],
-            left.log_prior(step) + right.log_prior(step),
-            "".join(f", {side} {end}" for side, end in sides.items() if end in ("cliff", "slope")),
-            {end.side: end.foot(edges[i]) for end, i in at.items() if end.kind == "slope"},
-        )
-
-    @property
-    def core_size(self) -> int:
-        """The number of bins in the core."""
-        return self.core.stop - self.core.start
-
-    @property
-    def log_widths(self) -> Floats:
-        """The log of each bin's width."""
-        return np.log(np.diff(self.edges))
-
-    def extend(self, on_core: Floats) -> Floats:
-        """Repeat the first and last rows of the core through the tails."""
-        rows = np.arange(self.decay.size) - self.core.start
-        return on_core[rows.clip(0, len(on_core) - 1)]
-
-    def log_heights(self, on_core: Floats) -> Floats:
-        """Continue log-heights of the core into the tails, and normalise them."""
-        extended = self.extend(on_core) + self.decay
-        return extended - np.logaddexp.reduce(extended + self.log_widths)
-
-
-def choose_partitions(observations: Observations, order: OrderStatistics) -> list[Layout]:
-    """Return bins that resolve these data, once for each plausible pair of ends; widest last."""
-    (low, high), step, span = observations.support, observations.step, np.ptp(order.values)
-    lefts, rights = (plausible_ends(observations, order, side) for side in (-1, 1))
-    core = _core_edges(order, lefts[-1].position, rights[-1].position, step)
+    (low, high), step, span = stated_support(observations), observations.step, np.ptp(order.values)
+    core = walk = _core_edges(order, lefts[-1].position, rights[-1].position, step)
     core = _with_ends(core, lefts[:-1] + rights[:-1])
+    for end in lefts + rights:
+        if end.kind.endswith("bound") and not observations.periodic:
+            core = _with_pole(core, end, order)
     core = _on_lattice(core, observations) if step else _on_boundaries(core, observations)
+    bounds = [end.extreme for end in lefts + rights if end.kind == "supposed bound"]
     before = lefts[-1].tail_edges(core[0], low, span, step)
-    edges = np.concatenate([before[::-1], core, rights[-1].tail_edges(core[-1], high, span, step)])
-    *narrower, widest = (Layout.between(edges, *ends, step) for ends in product(lefts, rights))
-    return [*(partition for partition in narrower if partition.core_size > 1), widest]
+    after = rights[-1].tail_edges(core[-1], high, span, step)
+    # A vast outermost cell must still lie inside.
+    cells = observations.cells
+    ends = np.append(cells.lower, cells.upper)[np.tile(cells.counts > 0, 2)]
+    ends = ends[np.isfinite(ends)]
+    edges = np.concatenate([before, core, after, bounds])
+    edges = np.union1d(edges, ends[(ends < edges.min() - span) | (ends > edges.max() + span)])
+    return edges, np.interp(edges, walk, np.arange(walk.size))
+
+
+def _with_pole(core: Floats, end: End, order: OrderStatistics) -> Floats:
+    """Where values crowd toward a bound, follow them with ever narrower bins, and beyond."""
+    depths = np.arange(min(_POLE_VALUES, int(order.n / 2)) + 1)
+    distances = np.abs(order.outermost(end.side, depths) - end.extreme)
+    distances = distances[distances > 0]
+    inside = np.sort(end.side * (end.extreme - core))
+    inside = inside[inside > 0][:3]
+    if distances.size < 3 or order.blur[-(end.side > 0)]:
+        return core
+    inverse_power = np.log(distances[-1] / distances[:-1]).mean()
+    finest = distances[0] / _POLE_VALUES ** min(inverse_power, 20)
+    finest = max(finest, 64 * np.spacing(abs(end.extreme)), 1e-100 * inside[-1])
+    if inverse_power * _POLE_POWER < 1 or finest > inside[0] / _POLE_RATIO:
+        return core
+    bins = min(int(np.log(inside[0] / finest) / np.log(_POLE_RATIO)), _POLE_BINS)
+    return np.union1d(core, end.extreme - end.side * np.geomspace(finest, inside[0], bins + 1)[:-1])
 
 
 def _with_ends(core: Floats, ends: list[End]) -> Floats:
@@ -133,7 +103,7 @@ def _core_edges(order: OrderStatistics, start: float, stop: float, step: float) 
 
 
 def _wanted_widths(
-    order: OrderStatistics, resolution: float, blunt: float
+    order: OrderStatistics, resolution: float, coarsening: float
 ) -> tuple[Floats, Floats]:
     """Return points in increasing order, and the bin width that the data ask for at each."""
     n = order.n
@@ -149,7 +119,7 @@ def _wanted_widths(
         spreads = cuts[2:] - cuts[:-2]
         tight, loose = np.sort([spreads[:-2], spreads[2:]], axis=0)
         differ = loose > tight * np.exp(max(0.4, 4 * np.sqrt(2 * groups / n)))
-        wanted.append((cuts[2:-2][differ], tight[differ].clip(share.min() / 1e4) * blunt / 3))
+        wanted.append((cuts[2:-2][differ], tight[differ].clip(share.min() / 1e4) * coarsening / 3))
     points, widths = np.hstack(wanted)
     # Bins much finer than the cells would add nothing but cost.
     cell = np.searchsorted(order.values, points).clip(1, order.blur.size) - 1
@@ -165,7 +135,8 @@ def _on_lattice(edges: Floats, observations: Observations) -> Floats:
     steps[0], steps[-1] = np.floor(steps[0] + 0.25), np.ceil(steps[-1] - 0.25)
     snapped = origin + step * np.unique(np.floor(steps + 0.49))  # halves all go one way
     for bound, side in zip(observations.support, (-1, 1), strict=True):
-        snapped[side * (snapped - bound) > -step / 4] = bound
+        past = side * (snapped - bound)
+        snapped[(np.abs(past) if observations.supposed else -past) < step / 4] = bound
     return np.unique(snapped)
 
 

@@ -1,0 +1,82 @@
+"""Quadrature over the hyperparameters: a few Δ(m, Σ)'s stand for their whole posterior."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import ndtri, softmax
+
+from stepdensity.models.arrays import Floats
+from stepdensity.models.density import SimpleRandomDensity
+from stepdensity.models.likelihood import Likelihood
+from stepdensity.models.mode import Latent, Mode, climb
+from stepdensity.models.prior import Candidate
+from stepdensity.priors.automatic import discrepancy
+from stepdensity.priors.automatic.evidence import Weighed
+from stepdensity.priors.automatic.submodels import LEVEL_VARIANCE, widened
+
+_CANDIDATES = 4, 10
+_BUDGET = 45_000  # fine partitions get fewer candidates: they cost more, and differ less
+_LEAST_RANK = 40
+_LARGE_SCALE = 0.02
+_FLATTENING = 0.7  # unlikely nodes are taken more often, with less weight: they set outer limits
+_DROPPED_VARIANCE = 0.003
+
+
+def candidates(found: list[Weighed], likelihood: Likelihood) -> list[Candidate]:
+    """Return nodes and weights, by systematic sampling from the posterior of (submodel, τ, g)."""
+    log_posteriors = np.array([[weighed.log_posterior] for weighed in found])
+    factors = np.array([discrepancy.log_bayes_factors(weighed, likelihood) for weighed in found])
+    joint = softmax(log_posteriors + factors + discrepancy.log_prior())
+    k, rank = found[joint.sum(axis=1).argmax()].submodel.latent.basis.shape
+    total = int(np.clip(_BUDGET // (k * max(rank, _LEAST_RANK)), *_CANDIDATES))
+
+    # A stratum is a submodel with τ small or with τ large. Like ones are side by side.
+    large = discrepancy.SCALES > _LARGE_SCALE
+    strata = np.vstack([joint * ~large, joint * large])
+    owners, shares = np.tile(np.arange(len(found)), 2), strata.sum(axis=1)
+    rates = total * softmax(_FLATTENING * np.log(shares + 1e-300))
+    counts = np.diff(np.floor(np.append(0, rates.cumsum()) + 0.5)).astype(int)
+    chosen = []
+    for i in np.flatnonzero(counts):
+        below = (np.cumsum(strata[i]) - strata[i] / 2) / shares[i]
+        weight = shares[i] / min(rates[i], 1) / counts[i]
+        for level in (np.arange(counts[i]) + 0.5) / counts[i]:
+            scale = np.exp(np.interp(level, below, np.log(discrepancy.SCALES)))
+            chosen.append(_candidate(found[owners[i]], likelihood, scale, ndtri(level), weight))
+    return chosen
+
+
+def _candidate(
+    weighed: Weighed, likelihood: Likelihood, scale: float, score: float, weight: float
+) -> Candidate:
+    submodel = weighed.submodel
+    waves = scale * discrepancy.waves(submodel)
+    latent = widened(submodel.given(weighed.rougher(score)), waves)
+    start = np.append(weighed.mode.coefficients, np.zeros(waves.shape[1]))
+    factor, start = _low_rank(latent, climb(latent, likelihood, start, tolerance=1e-3))
+    latent = replace(latent, basis=factor, precision=np.eye(start.size))
+    mode = climb(latent, likelihood, start)
+    edges = submodel.layout.partition.edges
+    density = SimpleRandomDensity(edges, latent.mean, factor=factor, level_variance=LEVEL_VARIANCE)
+    # The weight already counts the evidence, which sampling would count again.
+    label = submodel.label + submodel.layout.remark
+    return Candidate(density, np.log(weight) - mode.log_integral, label, weighed.log_evidence, mode)
+
+
+def _low_rank(latent: Latent, mode: Mode) -> tuple[Floats, Floats]:
+    """Return F, without the directions that hardly move any height, and the mode's coefficients."""
+    unroot = solve_triangular(mode.root, np.eye(len(mode.root)), lower=True)
+    precisions, rotation = np.linalg.eigh(unroot @ latent.precision @ unroot.T)
+    masses = np.exp(mode.log_masses)
+    # These are independent a priori and a posteriori.
+    basis, at_mode = latent.basis @ (unroot.T @ rotation), mode.coefficients @ mode.root @ rotation
+    squares = (basis - masses @ basis) ** 2
+    shares = (
+        (masses + 1 / masses.size) / 2 @ (squares / (squares.sum(axis=1, keepdims=True) + 1e-300))
+    )
+    harm = shares * (1 + at_mode**2) + 1 - precisions.clip(max=1) ** 0.01
+    order = np.argsort(harm)
+    kept = np.sort(order[harm[order].cumsum() > _DROPPED_VARIANCE])
+    roots = np.sqrt(precisions[kept].clip(1e-14))
+    return basis[:, kept] / roots, at_mode[kept] * roots

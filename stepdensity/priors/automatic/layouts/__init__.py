@@ -1,0 +1,1 @@
+"""What the data choose before the prior is set: the bins, and where the ends may lie."""
