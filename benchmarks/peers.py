@@ -72,8 +72,8 @@ def scipy_kde(x: Floats, bounds: Bounds) -> Estimated:
 
 
 ESTIMATORS: dict[str, Callable[[Floats, Bounds], Estimated]] = {
-    "stepdensity": partial(ours, method="nuts"),
-    "stepdensity, Laplace": partial(ours, method="laplace"),
+    "stepdensity": partial(ours, method="laplace"),
+    "stepdensity, NUTS": partial(ours, method="nuts"),
     "SUFTware": deft,
     "Kde1d": kde1d,
     "ArviZ kde": arviz_kde,
