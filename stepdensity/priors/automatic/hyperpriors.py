@@ -1,4 +1,4 @@
-"""Every number that the automatic prior believes. `benchmarks/hyperpriors.py` refits the first two.
+"""Every number that the automatic prior believes. `benchmarks/hyperpriors.py` refits the odds.
 
 The other constants of this package lay out bins, or are numerical tolerances.
 """
@@ -52,10 +52,8 @@ MIXTURE_ROUGHNESS = (-5.0, 2.0)  # its mean and sd, where the spline only mends 
 UNEVEN_SD, UNEVEN_LENGTH = 2.3, 0.12  # of its wandering; the length is a share of the knots
 KNOT_GAP_SD = 0.5  # of its dependence on the gaps between knots
 SPLINE_SD = 3.0  # however rough, a spline's sd along any one shape is less
-JUMP_SD, KINK_SD = (
-    1.2,
-    2.0,
-)  # of a break in the log density, and in its slope on a standardised axis
+JUMP_SD = 1.2  # of the log density
+KINK_SD = 2.0  # of its slope, on a standardised axis
 MOST_BREAKS = 6
 BUCKET_SD = 4.0  # of a bucket's own level
 
@@ -72,13 +70,11 @@ TAIL_VALUES = 10  # with this few, a tail's index is as much the usual one as th
 TAIL_SPAN = 1.0  # outermost values that span this log distance count as much toward its index
 OUTERMOST_MASS = 1e-3  # the prior is conditioned on tails that leave less in the last bin
 OVERHANG_INDEX = 6.5  # of the little that lies beyond a cliff, a slope or a supposed bound
+# The sd of the log of the mass beyond each kind of end; for an open tail, of its scale.
 OVERHANG_SD = {"cliff": 1.6, "slope": 0.7, "supposed bound": 1.0, "open tail": 0.8, "plateau": 2.0}
-SLOPE_POWER, SLOPE_POWER_SD = 1.25, 0.55
+SLOPE_POWER, SLOPE_POWER_SD = 1.25, 0.55  # of the distance left
 EXCEPTIONS = 1e-4  # values expected beyond a supposed bound, in a sample of the same size
-GAP_COUNT, GAP_SD = (
-    0.1,
-    1.5,
-)  # values expected in the gaps between far groups, and the sd of its log
-OPEN_TAIL_INDEX = 3.0
-PLATEAU_MASS = 0.2
-WIDE_LOG_ODDS = 8.0  # of a normal that is wider than a tiny sample, for each doubling
+GAP_COUNT, GAP_SD = 0.1, 1.5  # values expected between far groups, and the sd of its log
+OPEN_TAIL_INDEX = 3.0  # where open cells hide an end
+PLATEAU_MASS = 0.2  # of the survivors that lie far off
+WIDE_LOG_ODDS = 8.0  # of each width of normal round two values; round n, it is over √(n − 1)

@@ -38,7 +38,7 @@ def heaped(rng, n, steps):
 def test_continuous_data_get_no_notes_but_the_support(rng, n):
     for x in rng.normal(size=n), rng.exponential(size=n), rng.normal(size=n).astype("float32"):
         for recording in read(x), read(x.round(7)):
-            assert all("density is taken to lie" in note for note in recording.notes)
+            assert all("density may lie only" in note for note in recording.notes)
             assert not atoms(recording)
         assert read(x).grid is None
 
