@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from stepdensity.errors import DataError
 
 if TYPE_CHECKING:
-    from stepdensity.api import fit, fit_counts
+    from stepdensity.api import fit, fit_counts, fit_intervals, fit_rates
     from stepdensity.conditional import fit_conditional
     from stepdensity.results import Estimate, Fit, compare, load
 
@@ -25,6 +25,8 @@ __all__ = [
     "fit",
     "fit_conditional",
     "fit_counts",
+    "fit_intervals",
+    "fit_rates",
     "load",
 ]
 
@@ -33,7 +35,7 @@ def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `stepdensity --help` does not wait for SciPy and xarray.
     if name not in __all__:
         raise AttributeError(f"module 'stepdensity' has no attribute {name!r}")
-    home = "api" if name in ("fit", "fit_counts") else "results"
+    home = "api" if name.startswith("fit") else "results"
     home = "conditional" if name == "fit_conditional" else home
     return getattr(import_module(f"stepdensity.{home}"), name)
 

@@ -1,4 +1,4 @@
-"""The front door: `fit` and `fit_counts`."""
+"""The front door: `fit`, and its twins for counts, intervals and rates."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from stepdensity.data import tally, tally_counts
 from stepdensity.data.counting.buckets import is_binned
+from stepdensity.data.counting.values import as_column
 from stepdensity.data.options import Options
 from stepdensity.errors import DataError
 from stepdensity.inference.sampling import Method, check_method
@@ -30,6 +31,10 @@ def fit(
     frequencies: Any = None,
     weights: Any = None,
     dependent: bool | None = None,
+    right_censored: Any = None,
+    left_censored: Any = None,
+    truncation: tuple[Any, Any] | None = None,
+    error: Any = None,
     prior: PriorOption | Fit = None,
     method: Method = "nuts",
     seed: Seed = None,
@@ -66,6 +71,14 @@ def fit(
     dependent : bool, optional
         Whether the rows are a series or a chain, in order. Every interval then follows the
         effective sample size. By default, only draws with chain and draw dimensions are.
+    right_censored, left_censored : array_like of bool, optional
+        True where the value is censored: known only to be above `x`, or below it. An event
+        indicator must be negated. `x` may instead be a `scipy.stats.CensoredData`.
+    truncation : (low, high), optional
+        The window outside which a row would not have been seen, such as `(entry, None)`. Each end
+        is a number, a column or None.
+    error : float or array_like, optional
+        The standard deviation of each reading's normal error. The fit is then of the true values.
     prior : SimpleRandomDensity, Hierarchy or Fit, optional
         In place of the automatic prior. The values are then taken as they are, apart from the
         options above. With a fit, this is its `update`, and its own options and method hold.
@@ -93,40 +106,24 @@ def fit(
     >>> fit = sd.fit(np.random.default_rng(1).normal(size=500), method="laplace", seed=1)
     >>> lower, upper = fit.band([-1, 0, 1])
     """
-    check_method(method)
-    if isinstance(prior, Fit):
-        options = {"bounds": bounds, "period": period, "resolution": resolution, "atoms": atoms}
-        _check_same_options(prior, **options, missing=missing, dependent=dependent)
-        return prior.update(
-            x, frequencies=frequencies, weights=weights, seed=seed, progressbar=progressbar
-        )
-    with progress("Fitting", enabled=progressbar):
-        counted = tally(
-            x,
-            frequencies=frequencies,
-            weights=weights,
-            name=name,
-            bounds=bounds,
-            period=period,
-            resolution=resolution,
-            atoms=atoms,
-            missing=missing,
-            dependent=dependent,
-            partition=getattr(prior, "edges", ()),
-        )
-        result = Fit.from_tally(
-            counted, prior=prior, method=method, seed=seed, progressbar=progressbar
-        )
-    if frequencies is None and weights is None and not is_binned(x):
-        keep_rows(result.idata, result.recording, counted, x)
-    return result
-
-
-def _check_same_options(earlier: Fit, **options: Any) -> None:
-    given = {name: value for name, value in options.items() if value is not None}
-    new, old = Options.checked(**given), earlier.tally.options
-    if changed := [name for name in given if getattr(new, name) != getattr(old, name)]:
-        raise DataError(f"a fit as the prior keeps its own {' and '.join(changed)}; leave that out")
+    stated = {"right_censored": right_censored, "left_censored": left_censored}
+    return _fit(
+        x,
+        stated | {"truncation": truncation, "error": error},
+        bounds=bounds,
+        period=period,
+        resolution=resolution,
+        atoms=atoms,
+        missing=missing,
+        frequencies=frequencies,
+        weights=weights,
+        dependent=dependent,
+        prior=prior,
+        method=method,
+        seed=seed,
+        progressbar=progressbar,
+        name=name,
+    )
 
 
 def fit_counts(
@@ -172,3 +169,64 @@ def fit_counts(
     options = {"bounds": bounds, "period": period, "partition": partition}
     counted = tally_counts(*pair, cumulative=cumulative, name=name, **options)
     return Fit.from_tally(counted, prior=prior, method=method, seed=seed, progressbar=progressbar)
+
+
+def fit_intervals(lower: Any, upper: Any, *, truncation: Any = None, **options: Any) -> Fit:
+    """Estimate a distribution from values known only to be above `lower`, and at most `upper`.
+
+    Equal ends are an exact value, and an end may be infinite. The other options are those of `fit`.
+    """
+    return _fit(lower, {"upper": as_column(upper, "upper"), "truncation": truncation}, **options)
+
+
+def fit_rates(counts: Any, *, trials: Any = None, exposure: Any = None, **options: Any) -> Fit:
+    """Estimate the distribution of the units' true rates, from a count for each.
+
+    Parameters
+    ----------
+    counts : array_like
+    trials, exposure : float or array_like
+        Give one. The counts are binomial out of the `trials`, or Poisson with a mean of the rate
+        times the `exposure`.
+    **options
+        As for `fit`.
+    """
+    if (trials is None) == (exposure is None):
+        raise TypeError("give either trials, for k successes of n, or exposure, for Poisson counts")
+    return _fit(counts, {"trials": trials, "exposure": exposure}, **options)
+
+
+def _fit(
+    x: Any,
+    stated: dict[str, Any],
+    *,
+    frequencies: Any = None,
+    weights: Any = None,
+    prior: PriorOption | Fit = None,
+    method: Method = "nuts",
+    seed: Seed = None,
+    progressbar: bool | None = None,
+    name: str | None = None,
+    **options: Any,
+) -> Fit:
+    check_method(method)
+    amounts = {"frequencies": frequencies, "weights": weights}
+    if isinstance(prior, Fit):
+        _check_same_options(prior, **options)
+        return prior.update(x, seed=seed, progressbar=progressbar, **amounts, **stated)
+    with progress("Fitting", enabled=progressbar):
+        partition = getattr(prior, "edges", ())
+        counted = tally(x, stated=stated, name=name, partition=partition, **amounts, **options)
+        result = Fit.from_tally(
+            counted, prior=prior, method=method, seed=seed, progressbar=progressbar
+        )
+    if frequencies is None and weights is None and not is_binned(x):
+        keep_rows(result.idata, result.recording, counted, x)
+    return result
+
+
+def _check_same_options(earlier: Fit, **options: Any) -> None:
+    given = {name: value for name, value in options.items() if value is not None}
+    new, old = Options.checked(**given), earlier.tally.options
+    if changed := [name for name in given if getattr(new, name) != getattr(old, name)]:
+        raise DataError(f"a fit as the prior keeps its own {' and '.join(changed)}; leave that out")

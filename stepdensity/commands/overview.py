@@ -9,7 +9,7 @@ import numpy as np
 
 from stepdensity.commands.terminal import say
 from stepdensity.progress import printable
-from stepdensity.results.storage.table import _as_text
+from stepdensity.results.storage.table import as_text
 from stepdensity.results.storage.writing import replacing
 
 if TYPE_CHECKING:
@@ -83,4 +83,4 @@ def _flattened(answers: Answers) -> dict[str, Any]:
 
 
 def _cell(value: object) -> object:
-    return _as_text(printable(value)) if isinstance(value, str) else value
+    return as_text(printable(value)) if isinstance(value, str) else value

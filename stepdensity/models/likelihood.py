@@ -14,6 +14,7 @@ import numpy as np
 from stepdensity.models.arrays import Floats
 from stepdensity.models.partition import Partition
 
+_FEW_ROWS = 256
 _TINY = 1e-300  # a hopeless density must not leave a row with no mass at all
 
 
@@ -92,7 +93,8 @@ class Likelihood:
         tail = ((upper - edges[last]) / widths[last]).clip(max=1) * (first < last)
         known = (first == last) & (counts >= 0)
         exact = np.bincount(first[known], counts[known], partition.k).astype(float)
-        return cls(exact, _kept(Intervals(first, last, head, tail, counts), ~known & (counts != 0)))
+        rows = _kept(Intervals(first, last, head, tail, counts), ~known & (counts != 0))
+        return cls(exact, tuple(_merged(own, partition.k) for own in rows))
 
     @classmethod
     def of_kernels(cls, weights: Floats, counts: Floats) -> Self:
@@ -172,6 +174,22 @@ class Likelihood:
             amounts = own.counts.clip(least) / (own.masses(masses) + _TINY)
             counts = counts + masses * own.spread(amounts, masses.size)
         return counts
+
+
+def _merged(rows: Any, k: int) -> Intervals:
+    """Put their mean in place of many rows whose ends agree to a fraction of a bin."""
+    if rows.counts.size <= _FEW_ROWS:
+        return rows
+    parts = _FEW_ROWS // k + 1
+    head, tail = (np.ceil(share * parts - 1e-9).astype(int) for share in (rows.head, rows.tail))
+    places = rows.first, rows.last, head, tail, rows.counts > 0
+    keys = np.ravel_multi_index(places, (k, k, parts + 1, parts + 1, 2))
+    _, member, group = np.unique(keys, return_index=True, return_inverse=True)
+    counts = np.bincount(group, rows.counts)
+    head, tail = (
+        np.bincount(group, share * rows.counts) / counts for share in (rows.head, rows.tail)
+    )
+    return Intervals(rows.first[member], rows.last[member], head, tail, counts)
 
 
 def _kept(rows: Rows, which: np.ndarray) -> tuple[Rows, ...]:

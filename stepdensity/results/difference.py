@@ -7,14 +7,14 @@ import numpy as np
 
 from stepdensity.errors import DataError
 from stepdensity.results.answers.questions import Answers
-from stepdensity.results.comparison.questions import Comparison
 from stepdensity.results.plots.groups import plot_difference
+from stepdensity.results.survival.questions import SurvivalComparison
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Difference(Comparison):
+class Difference(SurvivalComparison):
     """The first of two independent fits, `a`, minus the second, `b`. Made by `compare`."""
 
     def plot(

@@ -20,11 +20,13 @@ from stepdensity.priors.automatic import AutomaticPrior
 from stepdensity.priors.choice import PriorOption
 from stepdensity.progress import progress
 from stepdensity.results import rows
-from stepdensity.results.answers.questions import Answers
+from stepdensity.results.answers.estimate import Estimate
 from stepdensity.results.answers.summary import Summary, summarise_fit
 from stepdensity.results.dashboard.checks import PredictiveCheck, cautions
 from stepdensity.results.dashboard.page import dashboard
+from stepdensity.results.shrinkage import true_values
 from stepdensity.results.storage import saving as storage
+from stepdensity.results.survival.questions import SurvivalAnswers
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -33,7 +35,7 @@ if TYPE_CHECKING:
     from stepdensity.results.plots.fits import PlotKind
 
 
-class Fit(Answers):
+class Fit(SurvivalAnswers):
     """An estimated distribution with its uncertainty, in the data's units.
 
     Made by `stepdensity.fit`, `fit_counts` and `load`. `pmf`, `cdf`, `sf`, `ppf` and `rvs` describe
@@ -125,6 +127,24 @@ class Fit(Answers):
         same = prior.edges.size == self.edges.size and np.allclose(prior.edges, self.edges, atol=0)
         return prior if same else None
 
+    def true_values(
+        self,
+        x: Any,
+        *,
+        error: Any = None,
+        trials: Any = None,
+        exposure: Any = None,
+        prob: float = 0.95,
+    ) -> Estimate:
+        """Estimate the true value behind each reading that was fitted, shrunk toward the others.
+
+        Give the `error` of readings, or the `trials` or `exposure` of counts. The value is the
+        posterior mean, and the interval allows for not knowing the distribution.
+        """
+        return true_values(
+            self.distribution, x, prob, error=error, trials=trials, exposure=exposure
+        )
+
     def update(
         self,
         x: Any,
@@ -134,18 +154,20 @@ class Fit(Answers):
         cumulative: bool | None = None,
         seed: Seed = None,
         progressbar: bool | None = None,
+        **stated: Any,
     ) -> Self:
         """Return a new fit of the old data and `x` together; this one is unchanged.
 
         Counts are sufficient (Theorem 3.2), so the old values are not needed. The options of the
         first fit still hold. The automatic partition grows to take in new values; with an explicit
         prior, values outside its partition are refused. `x` may also be a pair of counts and edges,
-        or a `Tally` of the new values.
+        or a `Tally` of the new values. What is `stated` of them is as for `stepdensity.fit` and
+        `fit_rates`; for intervals, `x` holds the lower ends and `upper=` the others.
         """
         tally, prior, method = self._known_recipe
         with progress("Updating", enabled=progressbar):
             tally = tally.extended(
-                x, frequencies=frequencies, weights=weights, cumulative=cumulative
+                x, frequencies=frequencies, weights=weights, cumulative=cumulative, **stated
             )
             return self.from_tally(
                 tally, prior=prior, method=method, seed=seed, progressbar=progressbar
@@ -196,7 +218,7 @@ class Fit(Answers):
         Parameters
         ----------
         ax : matplotlib.axes.Axes, optional
-        kind : {"density", "pmf", "steps", "draws", "cdf", "qq"}, optional
+        kind : {"density", "pmf", "steps", "draws", "cdf", "sf", "hazard", "qq"}, optional
             The smooth estimate, the recorded values' probabilities, the step estimate, a few
             posterior draws, the distribution function, or the quantiles against those of
             `reference`. By default it is "pmf" for counts or a few levels, and otherwise "density".

@@ -20,7 +20,7 @@ def keep_rows(idata: xr.DataTree, recording: Recording, tally: Tally, x: Any) ->
     """Give a new fit of the column `x` its `log_likelihood` group, if that is small."""
     draws = idata["posterior"].sizes["chain"] * idata["posterior"].sizes["draw"]
     is_lazy = hasattr(getattr(x, "data", x), "__dask_graph__")
-    rereadable = hasattr(x, "__len__") and not is_lazy
+    rereadable = hasattr(x, "__len__") and not hasattr(x, "num_censored") and not is_lazy
     if rereadable and draws * recording.n <= MAX_UNASKED and _one_each(recording):
         _add(idata, recording, _present(tally.options.blanked(_values(x))))
 
@@ -91,7 +91,7 @@ def _fitted(idata: xr.DataTree, recording: Recording, x: Any) -> Floats:
 def _one_each(recording: Recording) -> bool:
     """Say whether each row added one plain term to the likelihood, so that it can be left out."""
     weights = np.append(recording.cells.counts, recording.atoms.weights)
-    plain = recording.observations is None or not recording.observations.rows
+    plain = not recording.kinds and not (recording.observations and recording.observations.rows)
     return plain and 0 < pointwise.whole_total(weights) == recording.n
 
 

@@ -20,8 +20,14 @@ from stepdensity.data.counting.values import (
     holds_plain_floats,
     name_of,
 )
+from stepdensity.data.incomplete.rows import (
+    Incomplete,
+    is_blank,
+    split_rows,
+    stated_columns,
+)
 from stepdensity.data.options import Options
-from stepdensity.errors import DataError
+from stepdensity.errors import DataError, RowError
 from stepdensity.models.arrays import Floats
 
 _BLOCK = 2**20
@@ -48,6 +54,8 @@ class Tally:
         The first value beyond the bounds, kept so that a refusal can count them all.
     order : Order
         What the order of the rows says about their dependence.
+    incomplete : Incomplete
+        The rows that are censored or noisy, and the windows of those that are truncated.
     """
 
     options: Options = field(default_factory=Options)
@@ -58,11 +66,13 @@ class Tally:
     weight_norm: float | None = None
     first_outside: float | None = None
     order: Order = field(default_factory=Order)
+    incomplete: Incomplete = field(default_factory=Incomplete)
 
     @property
     def n(self) -> float:
         """The number of values, without the missing ones."""
-        return float(self.histogram.counts.sum() + self.buckets.counts.sum() + self.order.repeats)
+        counted = self.histogram.counts.sum() + self.buckets.counts.sum()
+        return float(counted + self.order.repeats + self.incomplete.n)
 
     def extended(
         self,
@@ -71,6 +81,7 @@ class Tally:
         frequencies: Any = None,
         weights: Any = None,
         cumulative: bool | None = None,
+        **stated: Any,
     ) -> Self:
         """Return a tally that also holds `x`: values, a pair of counts and edges, or a tally."""
         unweighted = x.weight_norm is None if isinstance(x, Tally) else weights is None
@@ -82,15 +93,24 @@ class Tally:
                 "fit them all again with weights"
             )
         if isinstance(x, Tally):
+            self.incomplete.check_alike(x.incomplete.columns)
             return self.merged(x)
+        given = stated_columns(x, **stated)
+        self.incomplete.check_alike(given)
         if is_binned(x):
-            if frequencies is not None or weights is not None:
-                raise DataError("binned counts take neither frequencies nor weights")
+            if frequencies is not None or weights is not None or len(given) > 1:
+                raise DataError(
+                    "binned counts take neither frequencies nor weights, nor any column"
+                )
             buckets = Buckets.checked(*x, cumulative=cumulative)
             return replace(self, buckets=self.buckets.merged(buckets))
         if cumulative is not None:
             raise DataError("cumulative describes binned counts; give the pair (counts, edges)")
-        given = {"x": x, "frequencies": frequencies, "weights": weights}
+        x = as_column(given["x"], "x") if len(given) > 1 else x
+        given = {
+            key: _like(x, c) if np.isscalar(c) and key != "x" else c for key, c in given.items()
+        }
+        given |= {"frequencies": frequencies, "weights": weights}
         columns = {
             key: as_column(c, key) for key, c in given.items() if c is not None or key == "x"
         }
@@ -104,7 +124,7 @@ class Tally:
     def with_columns(
         self, columns: dict[str, Any], *, chains: int = 1, threads: int = _MAX_THREADS
     ) -> Self:
-        """Count the columns "x", "frequencies" and "weights", a block at a time.
+        """Count the columns "x", "frequencies", "weights" and `rows.COLUMNS`, a block at a time.
 
         The rows are `chains` series of one length, end to end.
         """
@@ -120,7 +140,7 @@ class Tally:
                 "values with frequencies have no order; give each row, or not dependent"
             )
         result = self
-        if size and "frequencies" not in columns:
+        if size and columns.keys() <= {"x", "weights"}:
             result = replace(self, order=self.order.extended(columns["x"], chains, self.options))
         plain = len(columns) == 1 and not (self.options.period or self.options.dependent)
         if not (plain and holds_plain_floats(columns["x"])):
@@ -141,6 +161,7 @@ class Tally:
             weight_norm=math.hypot(*norms) if norms else None,
             first_outside=other.first_outside if self.first_outside is None else self.first_outside,
             order=self.order.merged(other.order),
+            incomplete=self.incomplete.merged(other.incomplete),
         )
 
     def _with_untied(self, x: Floats) -> Self | None:
@@ -161,7 +182,7 @@ class Tally:
         def count(start: int) -> Tally:
             parts = {key: floats(c, key, start, start + block) for key, c in columns.items()}
             parts["x"] = self.options.blanked(parts["x"])
-            return result._count(**parts) if plain else result._count_weighted(**parts)
+            return result._count(**parts) if plain else result._count_rows(parts, start)
 
         if threads > 1 and columns["x"].shape[0] > block:
             from joblib import cpu_count  # slow to import; it heeds affinity and quotas
@@ -190,19 +211,23 @@ class Tally:
             first_outside=self._first_outside(x) if suspect else None,
         )
 
-    def _count_weighted(
-        self, x: Floats, frequencies: Floats | None = None, weights: Floats | None = None
-    ) -> "Tally":
-        present = ~np.isnan(x)
-        counts = np.ones(x.size) if frequencies is None else frequencies
-        each = np.ones(x.size) if weights is None else weights
+    def _count_rows(self, columns: dict[str, Floats], start: int) -> "Tally":
+        weighted, size, present = "weights" in columns, columns["x"].size, ~is_blank(columns)
+        counts, each = (columns.pop(key, np.ones(size)) for key in ("frequencies", "weights"))
         _check_amounts(counts[present], "frequencies", whole=True)
         _check_amounts(each[present], "weights", whole=False)
         missing = int(np.nan_to_num(counts[~present], nan=1, posinf=1).clip(0).sum())
-        used = present & (counts > 0) & (each > 0)
-        x, counts, each = self._wrapped(x[used]) + 0.0, counts[used], each[used]
+        used = np.flatnonzero(present & (counts > 0) & (each > 0))
+        x, counts, each = self._wrapped(columns["x"][used]) + 0.0, counts[used], each[used]
         largest = each.max(initial=0)  # divided out, so that squares neither overflow nor vanish
-        norm = float(largest * np.sqrt(counts @ (each / largest) ** 2))
+        norm, incomplete = float(largest * np.sqrt(counts @ (each / largest) ** 2)), Incomplete()
+        if len(columns) > 1:
+            try:
+                rows = {key: column[used] for key, column in columns.items()}
+                exact, incomplete = split_rows(rows, counts, each, self.options.bounds)
+            except RowError as error:
+                raise RowError(start + int(used[error.row]), error.cause) from None
+            x, counts, each = x[exact], counts[exact], each[exact]
         cells = Histogram(x, x, counts, counts * each, x, counts, each)
         if self.options.dependent:
             cells = runs(cells)
@@ -210,7 +235,8 @@ class Tally:
             histogram=cells,
             order=Order(repeats=x.size - cells.counts.size),
             missing=missing,
-            weight_norm=None if weights is None else norm,
+            weight_norm=norm if weighted else None,
+            incomplete=incomplete,
             first_outside=self._first_outside(x),
         )
 
@@ -236,7 +262,13 @@ class Tally:
 
 
 def tally(
-    x: Any, *, frequencies: Any = None, weights: Any = None, name: str | None = None, **options: Any
+    x: Any,
+    *,
+    frequencies: Any = None,
+    weights: Any = None,
+    stated: dict[str, Any] | None = None,
+    name: str | None = None,
+    **options: Any,
 ) -> Tally:
     """Count a column of values in bounded memory.
 
@@ -244,6 +276,8 @@ def tally(
     ----------
     x, frequencies, weights
         As for `stepdensity.fit`.
+    stated : dict, optional
+        Its options about censoring, truncation and noise.
     name : str, optional
         By default, the column's own.
     **options
@@ -252,7 +286,7 @@ def tally(
     if options.get("dependent") is None:
         options["dependent"] = chains_of(x) > 0
     empty = Tally(Options.checked(**options), name or name_of(x))
-    return empty.extended(x, frequencies=frequencies, weights=weights)
+    return empty.extended(x, frequencies=frequencies, weights=weights, **stated or {})
 
 
 def tally_counts(
@@ -266,6 +300,13 @@ def tally_counts(
     """Record counts that are already binned, as `stepdensity.fit_counts` describes."""
     buckets = Buckets.checked(counts, edges, cumulative=cumulative)
     return Tally(Options.checked(**options), name, buckets=buckets)
+
+
+def _like(x: Any, value: Any) -> Any:
+    """Return a column of one value, in the same blocks as `x` if Dask holds that."""
+    return (
+        (x != x) * 0.0 + value if hasattr(x, "__dask_graph__") else np.broadcast_to(value, len(x))
+    )
 
 
 def _check_amounts(amounts: Floats, what: str, *, whole: bool) -> None:

@@ -94,6 +94,8 @@ def _inferred(cells: Histogram, atoms: Atoms, options: Options) -> Recording:
         return Recording(None, 0, atoms)
 
     said = [notes.codes(codes.tolist()), "" if period else notes.outliers(cells)]
+    if not period:
+        said.append(notes.piles(np.setdiff1d(atoms.values[atoms.weights > 0], codes), cells))
     support = options.bounds
     if period:
         start = circle.far_side(cells, period, grid)

@@ -5,6 +5,7 @@ import numpy as np
 from stepdensity.data.counting.histogram import Histogram
 from stepdensity.data.recording.codes import looks_like_code
 from stepdensity.data.recording.rounding import Grid
+from stepdensity.models.arrays import Floats
 
 _MAX_LISTED = 6
 _OUTLIER_GAP = 20
@@ -60,6 +61,20 @@ def codes(values: list[float]) -> str:
         f"The values at {_listed(texts)} lie far from the rest, and {are} a missing-value "
         "code. They count in the mean and the quantiles; to leave them out, give "
         f"--missing {' '.join(texts)}, or missing=[{', '.join(texts)}] in Python."
+    )
+
+
+def piles(atoms: Floats, cells: Histogram) -> str:
+    """Say how to state a limit, where an atom other than zero ends the data."""
+    ends = {
+        ("largest", "a timeout or a top code", "right"): atoms[atoms >= cells.upper[-1]][-1:],
+        ("smallest", "a detection limit", "left"): atoms[atoms <= cells.lower[0]][:1],
+    }
+    return " ".join(
+        f"Many values equal the {end}, {number(at[0])}, and the answers describe them as recorded. "
+        f"If it is {cause}, mark those rows with --{side}-censored, or {side}_censored= in Python."
+        for (end, cause, side), at in ends.items()
+        if at.any()
     )
 
 

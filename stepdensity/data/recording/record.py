@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from stepdensity.data.counting.histogram import Histogram
+from stepdensity.data.incomplete.turnbull import FollowUp
 from stepdensity.data.recording.atoms import Atoms
 from stepdensity.data.recording.rounding import Grid
 from stepdensity.data.recording.unresolved import Unresolved
@@ -37,6 +38,12 @@ class Recording:
     name : str or None
     unrounded : bool
         Whether the answers are to be about the values before they were rounded or tied.
+    kinds : dict
+        How many rows are "exact", "right-censored" and so on; empty where all are exact.
+    follow_up : FollowUp or None
+        The rows, where any is censored or truncated.
+    censored_side : int
+        1 or −1 where `sample` is Kaplan and Meier's, for censoring on the right or the left.
     """
 
     observations: Observations | None
@@ -50,12 +57,28 @@ class Recording:
     cautions: tuple[str, ...] = ()
     name: str | None = None
     unrounded: bool = False
+    kinds: dict[str, int] = field(default_factory=dict)
+    follow_up: FollowUp | None = None
+    censored_side: int = 0
+
+    @property
+    def is_histogram(self) -> bool:
+        """Whether `sample` holds the rows themselves, and not an estimate made from them."""
+        return self.sample is not None and not self.censored_side
 
     @property
     def cells(self) -> Cells:
         """The ranges that the values other than atoms stand for, and their weights."""
         if self.observations is None:
             return Cells(*np.zeros((3, 0)))
+        if self.sample is None and self.follow_up:  # as the rows would be, had all been seen
+            lower, upper, masses = self.follow_up.steps
+            half, support = (
+                (lower == upper) * (self.grid.step / 2 if self.grid else 0.0),
+                self.observations.support,
+            )
+            counts = self.n * masses * ~((lower == upper) & np.isin(upper, self.atoms.values))
+            return Cells((lower - half).clip(*support), (upper + half).clip(*support), counts)
         if self.sample is None:
             return self.observations.cells
         ends = self.sample.lower, self.sample.upper
@@ -63,7 +86,7 @@ class Recording:
             ends = self.grid.cells(*ends)
         if not self.observations.periodic:
             ends = tuple(np.clip(ends, *self.observations.support))
-        return Cells(*ends, self.sample.weights)
+        return Cells(ends[0], ends[1], self.sample.weights)
 
     @property
     def parts(self) -> tuple[Floats, Floats]:

@@ -42,7 +42,7 @@ def check_seen(tally: Tally) -> None:
             f"{number(buckets.upper[beyond][0])}. Change the bounds, or remove those bins"
         )
     ends = np.concatenate([cells.lower[:1], cells.upper[-1:], buckets.lower, buckets.upper])
-    largest = np.abs(ends[np.isfinite(ends)]).max()
+    largest = np.abs(ends[np.isfinite(ends)]).max(initial=0)
     if largest > MAX_MAGNITUDE or 0 < largest < 1 / MAX_MAGNITUDE:
         raise DataError(
             f"the data reach a size of {largest:.3g}, outside the limits of {1 / MAX_MAGNITUDE:g} "

@@ -86,7 +86,7 @@ class Density:
         """Return each draw's density at the points `x`, with shape (draws, points)."""
         if not self.continuous:
             return np.zeros((len(self.atom_draws), x.size))
-        return self.pdf(x) * self._between_centres(self.ratios, x)
+        return self.pdf(x) * self.between_centres(self.ratios, x)
 
     def pdf_band(self, x: Floats, prob: float, kind: BandKind) -> tuple[Floats, Floats]:
         """Return the limits of a credible band for the density at `x`."""
@@ -98,7 +98,7 @@ class Density:
             bins = np.searchsorted(self.edges[1:-1], x, side="right")
             lower, upper = self.limits("heights", prob, kind)[:, bins] * inside
             return lower, upper
-        lower, upper = self.pdf(x) * self._between_centres(self.limits("ratios", prob, kind), x)
+        lower, upper = self.pdf(x) * self.between_centres(self.limits("ratios", prob, kind), x)
         return lower, upper
 
     def limits(self, of: Literal["heights", "ratios"], prob: float, kind: BandKind) -> Floats:
@@ -111,7 +111,7 @@ class Density:
             self._limits[of, prob, kind] = band_around(centre, draws, prob, kind)
         return self._limits[of, prob, kind]
 
-    def _between_centres(self, rows: Floats, x: Floats) -> Floats:
+    def between_centres(self, rows: Floats, x: Floats) -> Floats:
         """Interpolate rows of values, one for each bin, between the bins' centres.
 
         At an edge, each neighbour counts by its mass. Otherwise an unsure sliver beyond a cliff

@@ -41,6 +41,8 @@ class Distribution(Density):
         The values that are not atoms. With it, they come from a Dirichlet process around the draws.
     unresolved : Unresolved, optional
         Where answers are only bracketed.
+    censored_side : int
+        As for `Recording`.
     """
 
     def __init__(
@@ -55,9 +57,10 @@ class Distribution(Density):
         grid: Grid | None = None,
         sample: Histogram | None = None,
         unresolved: Unresolved | None = None,
+        censored_side: int = 0,
     ) -> None:
         super().__init__(edges, heights, atoms, atom_masses, atom_draws, periodic=periodic)
-        self.grid, self.sample = grid, sample
+        self.grid, self.sample, self.censored_side = grid, sample, censored_side
         self.unresolved = Unresolved.nowhere() if unresolved is None else unresolved
         self.known = self.unresolved.known
         seen = atoms if sample is None else np.union1d(atoms, sample.values)
@@ -234,7 +237,17 @@ class Distribution(Density):
         own += np.bincount(self.cuts.searchsorted(blend.values) - 1, blend.jumps, own.size)
         scales = self._scales
         # A fixed seed, so that a loaded fit answers as the original did.
-        masses = np.random.default_rng(0).gamma((ratios * carried + own) / scales, scales) + 1e-300
+        rng, means = np.random.default_rng(0), ratios * carried + own
+        masses = rng.gamma(means / scales, scales) + 1e-300
+        if side := self.censored_side:
+            # Each piece's hazard is known from those at risk there, whatever is censored later.
+            masses, means, scales = masses[:, ::side], means[:, ::side], scales[::side]
+            later = (means[:, ::-1].cumsum(axis=1)[:, ::-1] - means).clip(0)
+            hazards = masses / (masses + rng.gamma(later / scales, scales))
+            survival = np.pad(1 - hazards[:, :-1], [(0, 0), (1, 0)], constant_values=1).cumprod(
+                axis=1
+            )
+            masses = (hazards * survival)[:, ::side]
         return masses / masses.sum(axis=1, keepdims=True)
 
     @cached_property

@@ -192,11 +192,11 @@ class Answers:
         """
         if not callable(f):
             raise TypeError(f"f must be a function, such as np.log; got {type(f).__name__}")
-        return self._integrals.expectation(f, prob)
+        return self.integrals.expectation(f, prob)
 
     def mean(self, *, prob: float = 0.95) -> Estimate:
         """Estimate the mean, as `expectation` does. With a period, it is the mean direction."""
-        mean = self._integrals.mean(prob)
+        mean = self.integrals.mean(prob)
         if self.distribution.periodic:
             shift = turns_to(np.array(mean.value), self._start, self._period)
             return Estimate(*(np.array(mean) + shift).tolist())
@@ -204,11 +204,11 @@ class Answers:
 
     def std(self, *, prob: float = 0.95) -> Estimate:
         """Estimate the standard deviation. With a period, it is the circular one."""
-        return self._integrals.std(prob)
+        return self.integrals.std(prob)
 
     def entropy(self, *, prob: float = 0.95) -> Estimate:
         """Estimate the entropy of `pdf` in nats. An atom of mass p adds −p log p."""
-        return self._integrals.entropy(prob)
+        return self.integrals.entropy(prob)
 
     def modes(self) -> list[Mode]:
         """Return the density's peaks from left to right, each with the probability that it is real.
@@ -237,6 +237,7 @@ class Answers:
             periodic=recording.observations is not None and recording.observations.periodic,
             grid=grid,
             sample=sample,
+            censored_side=recording.censored_side,
             unresolved=recording.unresolved,
         )
         if not distribution.periodic:
@@ -276,7 +277,8 @@ class Answers:
         return float(f"{np.ptp(self.edges):.14g}")
 
     @cached_property
-    def _integrals(self) -> Integrals:
+    def integrals(self) -> Integrals:
+        """Each draw's expectations."""
         return Integrals(self.distribution, self.seen, float(self.counts.sum()))
 
     @cached_property

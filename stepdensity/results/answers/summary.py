@@ -128,6 +128,7 @@ def summarise_fit(
     values = {
         "name": fit.name,
         "n": fit.n,
+        **({"kinds": fit.recording.kinds} if fit.recording.kinds else {}),
         "prob": prob,
         **moments,
         "quantiles": by_level,

@@ -12,10 +12,12 @@ from stepdensity.models.arrays import Floats
 from stepdensity.progress import printable
 from stepdensity.results.answers.questions import Answers
 from stepdensity.results.plots.frame import Frame, histogram
-from stepdensity.results.plots.legends import ATOM, ATOM_LABEL, CUMULATIVE, legend
+from stepdensity.results.plots.legends import ATOM, ATOM_LABEL, CUMULATIVE, SURVIVAL, legend
 from stepdensity.results.plots.levels import are_counts, observed_shares, possible_values, set_axis
+from stepdensity.results.plots.survival import draw_numbers_at_risk, draw_steps, usual_curve
+from stepdensity.results.survival.hazard import Hazard
 
-type PlotKind = Literal["density", "pmf", "steps", "draws", "cdf", "qq"]
+type PlotKind = Literal["density", "pmf", "steps", "draws", "cdf", "sf", "hazard", "qq"]
 
 REFERENCE: dict[str, Any] = {"color": "0.15", "linewidth": 1.0, "linestyle": "--"}
 _DRAWS_SHOWN = 30
@@ -48,12 +50,13 @@ def plot_fit(
     log: bool | None,
 ) -> Axes:
     """Draw `fit`, as `Fit.plot` describes."""
+    kind = kind or usual_curve([fit])
     if kind is None:
         kind = "pmf" if are_counts([fit]) and not log and _has(reference, "pmf") else "density"
     if kind not in (kinds := get_args(PlotKind.__value__)):
         raise ValueError(f"kind must be one of {', '.join(map(repr, kinds))}; got {kind!r}")
     check_band(style.prob, style.band or "pointwise")
-    needed = {"cdf": "cdf", "qq": "ppf", "pmf": "pmf"}.get(kind, "pdf")
+    needed = {"cdf": "cdf", "sf": "sf", "hazard": "sf", "qq": "ppf", "pmf": "pmf"}.get(kind, "pdf")
     if not _has(reference, needed):
         raise TypeError(f"reference needs a {needed} method, as scipy.stats.norm(0, 1) has")
     ax = axes(ax)
@@ -61,7 +64,7 @@ def plot_fit(
     if kind == "qq":
         _draw_qq(fit, ax, style, reference, log)
     else:
-        frame = Frame.around([fit], ax, bool(log) if kind == "pmf" else log)
+        frame = Frame.around([fit], ax, bool(log) if kind in ("pmf", "sf", "hazard") else log)
         draw(fit, ax, frame, kind, style)
         if reference is not None and kind == "pmf":
             x = possible_values([fit])
@@ -69,13 +72,23 @@ def plot_fit(
             _raise_top(ax, reference.pmf(x).max())
         elif reference is not None:
             x = frame.points(fit)
-            y = reference.cdf(x) if kind == "cdf" else reference.pdf(x) * frame.stretch(x)
+            y = getattr(reference, needed)(x)
+            y = (
+                reference.pdf(x) / y
+                if kind == "hazard"
+                else y * frame.stretch(x) ** (needed == "pdf")
+            )
             ax.plot(x, y, label="Reference", **REFERENCE)
-            _raise_top(ax, min(np.max(y), 1.5 * ax.get_ylim()[1]) if kind != "cdf" else 0)
+            _raise_top(
+                ax, min(np.max(y), 1.5 * ax.get_ylim()[1]) if kind not in ("cdf", "sf") else 0
+            )
         frame.apply(ax, fit.name)
         if kind == "pmf" and frame.scale == "linear":
             set_axis(ax, np.union1d(possible_values([fit]), _atoms_drawn(ax)))
-        _say_what_is_hidden(fit, ax)
+        if kind in ("sf", "hazard"):
+            draw_numbers_at_risk({"": fit} if first else {}, ax)
+        elif not usual_curve([fit]):
+            _say_what_is_hidden(fit, ax)
     if first or style.label is not None:
         legend(ax, named_only=style.label is not None)
     return ax
@@ -114,10 +127,15 @@ def draw(
     if not ax.has_data():
         ax.set_ylim(0, np.finfo(float).tiny ** 0.5)
     x = frame.points(fit)
-    if kind == "cdf":
+    if kind in ("cdf", "sf"):
         band = style.band and fit.band(x, prob=style.prob, kind=style.band, of="cdf")
-        _draw_curve(ax, x, fit.cdf(x), band, style)
-        ax.set(ylim=(-0.01, 1.01), ylabel=CUMULATIVE)
+        if kind == "sf":
+            band = band and (1 - band[1], 1 - band[0])
+        color = _draw_curve(ax, x, getattr(fit, kind)(x), band, style)
+        draw_steps(fit, ax, kind, color, named=style.label is not None)
+        ax.set(ylim=(-0.01, 1.01), ylabel=CUMULATIVE if kind == "cdf" else SURVIVAL)
+    elif kind == "hazard":
+        _draw_hazard(fit, ax, x[(x >= fit.seen[0]) & (x < fit.seen[1])], style)
     elif kind == "pmf":
         _draw_probabilities(fit, ax, style, offset)
     elif fit.edges.size:
@@ -128,6 +146,16 @@ def draw(
         _draw_atoms_beside_density(fit, ax, style)
     else:
         _draw_probabilities(fit, ax, style, offset)
+
+
+def _draw_hazard(fit: Answers, ax: Axes, x: Floats, style: Style) -> None:
+    hazard = Hazard(fit.distribution, fit.seen)
+    y, band = hazard(x), style.band and hazard.band(x, style.prob, style.band)
+    _draw_curve(ax, x, y, band, style)
+    # Where few are left the band flares, which must not flatten the rest.
+    most = np.interp(np.linspace(x[0], x[-1], 100), x, band[1] if band else y)
+    _raise_top(ax, min(1.3 * np.quantile(most, 0.85, method="lower"), np.nanmax(most)))
+    ax.set_ylabel("Hazard")
 
 
 def _draw_probabilities(fit: Answers, ax: Axes, style: Style, offset: float) -> None:
@@ -184,7 +212,16 @@ def _draw_density(fit: Answers, ax: Axes, frame: Frame, kind: PlotKind, style: S
         tallest = curves.max(initial=0)
     if style.histogram and fit.counts.any():
         heights, edges = histogram(fit, frame)
-        ax.stairs(heights, edges, fill=True, color="0.5", alpha=0.2, lw=0, zorder=0, label="Data")
+        ax.stairs(
+            heights,
+            edges,
+            fill=True,
+            color="0.5",
+            alpha=0.2,
+            lw=0,
+            zorder=0,
+            label="Readings" if "noisy" in fit.recording.kinds else "Data",
+        )
         tallest = max(tallest, heights.max(initial=0))
     _raise_top(ax, np.clip(tallest, peak, most))
     ax.set_ylabel(frame.density_label())

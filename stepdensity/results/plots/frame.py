@@ -192,7 +192,7 @@ def histogram(fit: Answers, frame: Frame) -> tuple[Floats, Floats]:
             edges = np.arange(edges[0], edges[-1] + 0.999 * width, width)
         edges = grid.origin + grid.step * (np.unique(grid.nearest(edges + grid.step / 4)) - 0.5)
         edges = edges.clip(max=upper.max())
-    elif (lower < upper).all() and lower.size <= 200:
+    elif (lower < upper).all() and lower.size <= 200 and not fit.recording.kinds:
         edges = np.union1d(observations.lower, observations.upper)
         edges = edges[np.isfinite(edges)]
     edges = np.unique(edges.clip(*support))

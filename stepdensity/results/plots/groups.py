@@ -11,6 +11,7 @@ from stepdensity.results.answers.questions import Answers
 from stepdensity.results.comparison.questions import Comparison
 from stepdensity.results.plots.frame import Frame
 from stepdensity.results.plots.levels import are_counts, possible_values, set_axis
+from stepdensity.results.plots.survival import draw_numbers_at_risk, usual_curve
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,7 +21,7 @@ def plot_groups(
     fits: Mapping[Any, Answers],
     ax: "Axes | None" = None,
     *,
-    kind: Literal["density", "pmf", "steps", "cdf"] | None = None,
+    kind: Literal["density", "pmf", "steps", "cdf", "sf", "hazard"] | None = None,
     band: BandKind | None = "pointwise",
     prob: float = 0.95,
     log: bool | None = None,
@@ -45,12 +46,14 @@ def plot_groups(
     members = list(fits.values()) if isinstance(fits, Mapping) else []
     if not (members and all(isinstance(fit, Answers) for fit in members)):
         raise TypeError("fits must map names to fits, as {'a': fit_a, 'b': fit_b} does")
-    kind = kind or ("pmf" if are_counts(members) and not log else "density")
-    if kind not in ("density", "pmf", "steps", "cdf"):
-        raise ValueError(f"kind must be 'density', 'pmf', 'steps' or 'cdf'; got {kind!r}")
+    kind = kind or usual_curve(members) or ("pmf" if are_counts(members) and not log else "density")
+    if kind not in ("density", "pmf", "steps", "cdf", "sf", "hazard"):
+        raise ValueError(
+            f"kind must be 'density', 'pmf', 'steps', 'cdf', 'sf' or 'hazard'; got {kind!r}"
+        )
     check_band(prob, band or "pointwise")
     ax = axes(ax)
-    frame = Frame.around(members, ax, bool(log) if kind == "pmf" else log)
+    frame = Frame.around(members, ax, bool(log) if kind in ("pmf", "sf", "hazard") else log)
     colors: list[Any] = [None] * len(members)
     if len(members) > len(rcParams["axes.prop_cycle"]):  # no two groups may share a colour
         colors = list(colormaps["turbo"](np.linspace(0.05, 0.95, len(members))))
@@ -64,6 +67,8 @@ def plot_groups(
     frame.apply(ax, names.pop() if len(names) == 1 else None)
     if kind == "pmf" and frame.scale == "linear":
         set_axis(ax, x)
+    if kind in ("sf", "hazard"):
+        draw_numbers_at_risk({str(name): fit for name, fit in fits.items()}, ax)
     legend(ax, title=title, named_only=True)
     return ax
 

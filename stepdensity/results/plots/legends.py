@@ -11,6 +11,7 @@ from matplotlib.patches import Patch
 from stepdensity.progress import printable
 
 CUMULATIVE = "Cumulative probability"
+SURVIVAL = "Survival probability"
 ATOM: dict[str, Any] = {"marker": "D", "markersize": 5, "markeredgecolor": "0.1", "linestyle": ""}
 ATOM_LABEL = "Atom (right scale)"
 
@@ -42,7 +43,7 @@ def legend(ax: Axes, *, title: str | None = None, named_only: bool = False) -> N
     )
     for text in (*box.get_texts(), box.get_title()):
         text.set_parse_math(False)
-    if ax.get_ylabel() != CUMULATIVE:
+    if ax.get_ylabel() not in (CUMULATIVE, SURVIVAL):
         _make_room(ax, box)
 
 

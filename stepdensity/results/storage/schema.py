@@ -14,12 +14,17 @@ from stepdensity.data import Options, Recording, Tally
 from stepdensity.data.counting.buckets import Buckets
 from stepdensity.data.counting.histogram import Histogram
 from stepdensity.data.counting.order import Order
+from stepdensity.data.incomplete.noise import Readings
+from stepdensity.data.incomplete.pairs import Pairs
+from stepdensity.data.incomplete.rows import Incomplete
+from stepdensity.data.incomplete.turnbull import FollowUp
 from stepdensity.data.recording.atoms import Atoms
 from stepdensity.data.recording.rounding import Grid
 from stepdensity.data.recording.unresolved import Unresolved
 from stepdensity.data.recording.weights import Selection
 from stepdensity.inference.sampling import Method
-from stepdensity.models import Observations, SimpleRandomDensity
+from stepdensity.models import Observations, SimpleRandomDensity, Windows
+from stepdensity.models.observations import Cells, RowSource
 from stepdensity.priors.choice import PriorOption
 from stepdensity.priors.hierarchies import RandomPartition, RandomScale
 
@@ -30,6 +35,9 @@ OWN_GROUPS = "recording", "tally", "recipe"
 
 _CELLS = "lower", "upper", "counts"
 _HISTOGRAM = "lower", "upper", "counts", "weights", "values", "repeats", "scales"
+_PAIRS = "first", "second", "counts", "weights", "scales"
+_TABLES = "intervals", "windows", "readings"
+_READINGS = "values", "dispersions", "counts"
 _ATOMS = "values", "weights", "scales"
 _UNRESOLVED = "lower", "upper", "shares"
 _RECORDING = "n", "name", "start", "unrounded"
@@ -74,11 +82,15 @@ def from_groups(groups: Groups) -> tuple[Recording, Recipe | None]:
 
 
 def _write_recording(recording: Recording) -> xr.Dataset:
-    facts = _named(recording, (*_RECORDING, "notes", "cautions"))
+    facts = _named(recording, (*_RECORDING, "notes", "cautions", "kinds", "censored_side"))
     arrays = _along("atom", recording.atoms, _ATOMS)
     arrays |= _along("unresolved", recording.unresolved, _UNRESOLVED)
     if recording.grid:
         facts["grid"] = _named(recording.grid, _GRID)
+    if follow_up := recording.follow_up:
+        arrays |= _along("row", follow_up.values, _CELLS) | _along(
+            "watch", follow_up.windows, _CELLS
+        )
     if recording.sample:
         arrays |= _along("sample", recording.sample, _HISTOGRAM)
     if observations := recording.observations:
@@ -88,23 +100,36 @@ def _write_recording(recording: Recording) -> xr.Dataset:
         for row in observations.rows:
             if isinstance(row, Selection):
                 facts["selection"] = _named(row, ("cuts", "chances", "count"))
+            elif isinstance(row, Windows):
+                arrays |= _along("window", row, _CELLS)
+            elif isinstance(row, Readings):
+                arrays |= _along("reading", row, _READINGS)
+                facts["noise"] = row.noise
     return xr.Dataset(arrays, attrs={"facts": _to_json(facts)})
 
 
 def _read_recording(dataset: xr.Dataset) -> Recording:
     facts = json.loads(dataset.attrs["facts"])
-    observations, sample, rows = None, None, []
+    observations, sample, follow_up = None, None, None
+    rows: list[RowSource] = []
     if row := facts.get("selection"):
         rows.append(Selection(np.array(row["cuts"]), np.array(row["chances"]), row["count"]))
+    if "window" in dataset.dims:
+        rows.append(Windows(**_arrays(dataset, _CELLS, "window_")))
     if "cell" in dataset.dims:
+        support = tuple(dataset["support"].values.tolist())
+        if noise := facts.get("noise"):
+            rows.append(Readings(noise, **_arrays(dataset, _READINGS, "reading_"), support=support))
         observations = Observations(
             **_arrays(dataset, _CELLS, "cell_"),
-            support=tuple(dataset["support"].values.tolist()),
+            support=support,
             step=facts["step"],
             periodic=facts["periodic"],
             rows=tuple(rows),
             supposed=facts.get("supposed", False),
         )
+    if "row" in dataset.dims:
+        follow_up = FollowUp(*(Cells(**_arrays(dataset, _CELLS, p)) for p in ("row_", "watch_")))
     if "sample" in dataset.dims:
         sample = Histogram(**_arrays(dataset, _HISTOGRAM, "sample_"))
     return Recording(
@@ -113,6 +138,9 @@ def _read_recording(dataset: xr.Dataset) -> Recording:
         sample=sample,
         grid=Grid(**facts["grid"]) if "grid" in facts else None,
         unresolved=Unresolved(**_arrays(dataset, _UNRESOLVED, "unresolved_")),
+        kinds=facts.get("kinds", {}),
+        follow_up=follow_up,
+        censored_side=facts.get("censored_side", 0),
         notes=tuple(facts["notes"]),
         cautions=tuple(facts["cautions"]),
         **{key: facts[key] for key in _RECORDING},
@@ -124,12 +152,23 @@ def _write_tally(tally: Tally) -> xr.Dataset:
     facts |= {"options": _named(tally.options, _OPTIONS), "shift": tally.histogram.shift}
     arrays = {key: ("cell", getattr(tally.histogram, key)) for key in _HISTOGRAM}
     arrays |= _along("bucket", tally.buckets, _CELLS)
+    if tally.incomplete:
+        facts["incomplete"] = _named(tally.incomplete, ("at_window_start", "noise"))
+        for name, table in _named(tally.incomplete, _TABLES).items():
+            arrays |= _along(name, table, _PAIRS)
+            facts[f"{name}_coarseness"] = table.coarseness
     return xr.Dataset(arrays, attrs={"facts": _to_json(facts)})
 
 
 def read_tally(dataset: xr.Dataset) -> Tally:
     facts = json.loads(dataset.attrs["facts"])
+    tables: dict[str, Any] = {
+        name: Pairs(**_arrays(dataset, _PAIRS, f"{name}_"), coarseness=facts[f"{name}_coarseness"])
+        for name in _TABLES
+        if name in dataset.dims
+    }
     return Tally(
+        incomplete=Incomplete(**tables, **facts.get("incomplete", {})),
         options=Options.checked(**facts["options"]),
         histogram=Histogram(**_arrays(dataset, _HISTOGRAM), shift=facts["shift"]),
         buckets=Buckets(**_arrays(dataset, _CELLS, "bucket_")),

@@ -38,11 +38,11 @@ def write_table(path: str | PathLike[str], groups: Mapping[Any, Floats]) -> None
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(_COLUMNS if None in groups else ("group", *_COLUMNS))
         for label, rows in groups.items():
-            first = [] if label is None else [_as_text(printable(label))]
+            first = [] if label is None else [as_text(printable(label))]
             for x, *values in rows.tolist():
                 writer.writerow([*first, x, *(float(f"{value:.7g}") for value in values)])
 
 
-def _as_text(label: str) -> str:
+def as_text(label: str) -> str:
     """Keep a spreadsheet from running a label as a formula."""
     return f"'{label}" if _FORMULA.match(label) else label

@@ -1,0 +1,1 @@
+"""Values that are only partly known: censored, truncated, or measured with error."""

@@ -1,0 +1,1 @@
+"""The questions of survival analysis: hazards and restricted means."""
