@@ -14,7 +14,7 @@ import numpy as np
 from stepdensity.models.arrays import Floats
 from stepdensity.models.partition import Partition
 
-_FEW_ROWS = 256
+_FEW_ROWS = 64
 _TINY = 1e-300  # a hopeless density must not leave a row with no mass at all
 
 
@@ -29,11 +29,9 @@ class Intervals(NamedTuple):
 
     def masses(self, p: Any, xp: ModuleType = np) -> Any:
         """Return Ap along the last axis of `p`, in O(k + rows)."""
-        below = xp.cumsum(p, axis=-1)
-        inner = xp.maximum(self.last - 1, self.first)
-        between = xp.take(below, inner, axis=-1) - xp.take(below, self.first, axis=-1)
-        ends = self.head * xp.take(p, self.first, axis=-1)
-        return between + ends + self.tail * xp.take(p, self.last, axis=-1)
+        below, inner = xp.cumsum(p, axis=-1).T, xp.maximum(self.last - 1, self.first)
+        between = (below[inner] - below[self.first]).T
+        return between + self.head * p.T[self.first].T + self.tail * p.T[self.last].T
 
     def spread(self, amounts: Floats, k: int) -> Floats:
         """Return Aᵀ `amounts`."""
