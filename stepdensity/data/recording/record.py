@@ -38,6 +38,8 @@ class Recording:
     name : str or None
     unrounded : bool
         Whether the answers are to be about the values before they were rounded or tied.
+    first_format : bool
+        Whether the fit comes from a file of format 1.
     kinds : dict
         How many rows are "exact", "right-censored" and so on; empty where all are exact.
     follow_up : FollowUp or None
@@ -57,6 +59,7 @@ class Recording:
     cautions: tuple[str, ...] = ()
     name: str | None = None
     unrounded: bool = False
+    first_format: bool = False
     kinds: dict[str, int] = field(default_factory=dict)
     follow_up: FollowUp | None = None
     censored_side: int = 0

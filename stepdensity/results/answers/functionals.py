@@ -45,16 +45,20 @@ class Integrals:
         The range of the continuous data.
     n : float
         How many values they are worth.
+    held : bool
+        Whether integrands are held constant far past the data, and values are posterior medians.
     """
 
-    def __init__(self, distribution: Distribution, seen: tuple[float, float], n: float) -> None:
-        self._distribution, self._seen, self._n = distribution, seen, n
+    def __init__(
+        self, distribution: Distribution, seen: tuple[float, float], n: float, *, held: bool = False
+    ) -> None:
+        self._distribution, self._seen, self._n, self._held = distribution, seen, n, held
 
     def expectation(self, f: Function, prob: float) -> Estimate:
         """Estimate E f(X) as the estimate has it, or by the median if it may be infinite."""
         draws, bracket = self.draws_and_bracket(f)
         estimate = summarise(draws, prob, bracket)
-        if not np.isfinite(estimate).all():
+        if self._held or not np.isfinite(estimate).all():
             return estimate
         cuts = self._distribution.cuts
         masses = self._distribution.predictive.between(cuts[:-1], cuts[1:])
@@ -123,10 +127,10 @@ class Integrals:
         distribution = self._distribution
         whole, short = (self._values(f, limits) for limits in (distribution.ends, self._reach))
         beyond = np.zeros((2, len(distribution.atom_draws)))
-        if distribution.continuous and not distribution.periodic:
+        if distribution.continuous and not (distribution.periodic or self._held):
             edges, heights = distribution.edges, distribution.height_draws
             beyond[:] = [remainder(edges, heights, partial(_evaluate, f), side) for side in (-1, 1)]
-        finite = np.isfinite(beyond).all(axis=0)
+        finite = np.isfinite(beyond).all(axis=0) & (not self._held)
         rest = np.where(finite, beyond, 0).sum(axis=0)
         draws, least, most = (
             np.where(finite, self._sum(all_of) + rest, self._sum(part))

@@ -247,8 +247,7 @@ class Answers:
     @cached_property
     def centred(self) -> Distribution:
         """`distribution`, but on a circle cut open opposite the data."""
-        as_first_saved = self.recording.unrounded and self.recording.start is None
-        if not self.distribution.periodic or as_first_saved:
+        if not self.distribution.periodic or self._as_first_saved:
             return self.distribution
         start = self.mean().value - self._period / 2
         if self.recording.start is not None and self.edges[0] != self.recording.start:
@@ -269,6 +268,11 @@ class Answers:
         return float(ends.min()), float(ends.max())
 
     @property
+    def _as_first_saved(self) -> bool:
+        """Whether to answer as a file of format 1 did when it was saved."""
+        return self.recording.unrounded and self.recording.first_format
+
+    @property
     def _start(self) -> float:
         return float(self.edges[0]) if self.recording.start is None else self.recording.start
 
@@ -279,7 +283,9 @@ class Answers:
     @cached_property
     def integrals(self) -> Integrals:
         """Each draw's expectations."""
-        return Integrals(self.distribution, self.seen, float(self.counts.sum()))
+        return Integrals(
+            self.distribution, self.seen, float(self.counts.sum()), held=self._as_first_saved
+        )
 
     @cached_property
     def _modes(self) -> list[Mode]:

@@ -31,7 +31,7 @@ def _from_version_1(groups: Groups) -> Groups:
         scale = norm * (norm / float(weights.sum())) if norm else 1.0
         groups["tally"] = groups["tally"].assign(scales=0 * weights + scale)
         tally = read_tally(groups["tally"]) if groups["recipe"].prior == "automatic" else None
-    recording = _recording(groups)
+    recording = replace(_recording(groups), first_format=True)
     if tally and recording.observations and not tally.buckets.counts.size:
         recording = _with_sample(recording, recording.observations.step, tally)
     return {key: group for key, group in groups.items() if key != "reading"} | to_groups(

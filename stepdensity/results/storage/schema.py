@@ -82,7 +82,9 @@ def from_groups(groups: Groups) -> tuple[Recording, Recipe | None]:
 
 
 def _write_recording(recording: Recording) -> xr.Dataset:
-    facts = _named(recording, (*_RECORDING, "notes", "cautions", "kinds", "censored_side"))
+    facts = _named(
+        recording, (*_RECORDING, "first_format", "notes", "cautions", "kinds", "censored_side")
+    )
     arrays = _along("atom", recording.atoms, _ATOMS)
     arrays |= _along("unresolved", recording.unresolved, _UNRESOLVED)
     if recording.grid:
@@ -143,6 +145,7 @@ def _read_recording(dataset: xr.Dataset) -> Recording:
         censored_side=facts.get("censored_side", 0),
         notes=tuple(facts["notes"]),
         cautions=tuple(facts["cautions"]),
+        first_format=facts.get("first_format", False),
         **{key: facts[key] for key in _RECORDING},
     )
 

@@ -196,6 +196,7 @@ def test_a_file_in_the_first_format_still_opens():
     assert fit.unrounded.quantile(0.75) == pytest.approx([10.9205, 10.4608, 11.2465], abs=0.01)
     old = [0.1336, 0.1037, 0.1659]
     assert fit.unrounded.probability(9.5, 10.5) == pytest.approx(old, abs=0.001)
+    assert fit.unrounded.mean() == pytest.approx([7.091413, 6.419411, 7.723794], abs=1e-6)
     assert fit.quantile(0.75) == (11, 10, 11)
     assert "heights" in fit.model.named_vars
     updated = fit.update([0, 0, 9, 11], seed=1)
