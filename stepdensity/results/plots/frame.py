@@ -162,10 +162,17 @@ class Frame:
         ends = faded.clip(
             ends + 0.04 * span, ends + (0.12 + 2 / (2 + min(f.n for f in smooth))) * span
         )
-        reach = [
-            np.clip(fit.distribution.edges[[0, -1]], *fit.distribution.known) for fit in smooth
-        ]
+        reach = [_reach(fit) for fit in smooth]
         return self.inverse(side * np.minimum(ends, outermost(reach)))
+
+
+def _reach(fit: Answers) -> Floats:
+    """Return how far an axis may run: not into an open bucket, nor past a likely bound."""
+    distribution, observations = fit.distribution, fit.recording.observations
+    ends = np.clip(distribution.edges[[0, -1]], *distribution.known)
+    if observations is None or observations.periodic:
+        return ends
+    return ends.clip(*observations.support)
 
 
 def histogram(fit: Answers, frame: Frame) -> tuple[Floats, Floats]:

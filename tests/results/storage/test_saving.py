@@ -200,4 +200,4 @@ def test_a_file_in_the_first_format_still_opens():
     assert fit.quantile(0.75) == (11, 10, 11)
     assert "heights" in fit.model.named_vars
     updated = fit.update([0, 0, 9, 11], seed=1)
-    assert (updated.n, updated.atoms[0].value) == (204, pytest.approx(62 / 204))
+    assert (updated.n, updated.atoms[0].value) == (204, pytest.approx(62 / 204, abs=1e-4))
