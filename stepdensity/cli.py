@@ -24,6 +24,7 @@ _EXAMPLES = """examples:
   stepdensity update hours.nc more.csv --save hours.nc
   stepdensity compare before.csv after.csv --column ms --quantile 0.999
 """
+_FLAG = "NAME[=X]"
 _KEYS: dict[str, Any] = {"action": "append", "default": [], "metavar": "NAME"}
 
 type Add = Callable[..., object]  # the `add_argument` of a group of options
@@ -107,10 +108,17 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add_columns(parser: argparse.ArgumentParser) -> Add:
-    add = parser.add_argument_group("columns, by name or position").add_argument
+    group = parser.add_argument_group("columns, by name or position")
+    add = group.add_argument
     add("--column", metavar="NAME", help="the values; needed if several columns are numeric")
     add("--frequencies", metavar="NAME", help="how many times each value was seen")
     add("--weights", metavar="NAME", help="survey or importance weights, at any scale")
+    either = group.add_mutually_exclusive_group().add_argument
+    either("--right-censored", metavar=_FLAG, help="true, 1 or X where the value is only a minimum")
+    either("--event", metavar=_FLAG, help="the opposite: true, 1 or X where the value is exact")
+    add("--left-censored", metavar=_FLAG, help="true, 1 or X where the value is only a maximum")
+    add("--entry", metavar="NAME", help="the value below which the row would not have been seen")
+    add("--error", metavar="NAME", help="each value's standard error; the true values are fitted")
     return add
 
 

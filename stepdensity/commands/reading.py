@@ -15,7 +15,7 @@ from stepdensity.progress import progress
 
 _DESCRIBING = "bounds", "period", "resolution", "atoms", "dependent"
 _WRITTEN = "delimiter", "decimal", "encoding", "header_rows", "sheet"
-_ROLES = "frequencies", "weights"
+_ROLES = "frequencies", "weights", "right_censored", "left_censored", "event", "error"
 
 
 def read(file: str, args: Namespace, *, like: Tally | None = None) -> dict[Labels, Tally]:
@@ -36,12 +36,17 @@ def read(file: str, args: Namespace, *, like: Tally | None = None) -> dict[Label
                 by=args.by,
                 start=start,
                 dialect=dialect,
-                **_picked(args, _ROLES),
+                **roles(args),
             )
     except DataError as error:
         raise DataError(f"{source}: {error}") from error
     note(remarks)
     return tallies
+
+
+def roles(args: Namespace) -> dict:
+    """Return the names of the other columns, or None, by their roles in a tally."""
+    return _picked(args, _ROLES) | {"truncation[0]": args.entry}
 
 
 def _code(text: str) -> float | None:

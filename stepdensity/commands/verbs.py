@@ -40,11 +40,12 @@ def update(args: Namespace) -> None:
     """Add a file's rows to a saved fit."""
     check_outputs(args, [args.file, args.fit], replaceable=args.fit)
 
-    from stepdensity.commands.reading import read
+    from stepdensity.commands.reading import read, roles
     from stepdensity.commands.reports import report
     from stepdensity.results import load
 
     earlier = load(args.fit)
+    earlier.tally.incomplete.check_alike({k: v for k, v in roles(args).items() if v})
     added = read(args.file, args, like=earlier.tally)[()]
     report(earlier.update(added, seed=args.seed), args)
     if not args.save:

@@ -5,22 +5,22 @@ import lzma
 import shutil
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from stepdensity.data.counting.tally import Tally
-from stepdensity.data.files.columns import Columns, find_column, listed
+from stepdensity.data.files.columns import Columns, listed
 from stepdensity.data.files.formats import BLOCK_BYTES, Dialect, open_table
-from stepdensity.errors import DataError
+from stepdensity.errors import DataError, RowError
 from stepdensity.models.arrays import Floats
 
 MAX_GROUPS = 1000
@@ -45,41 +45,51 @@ def tally_file(
     **roles: str | None,
 ) -> Counted:
     """Count a `column` into empty tallies like `start`. `roles` name others, as `weights` does."""
-    start, dialect = start or Tally(), dialect or Dialect()
-    asked = {role: name for role, name in roles.items() if name is not None}
-    try:
-        with ExitStack() as stack:
-            stack.callback(csv.field_size_limit, csv.field_size_limit(BLOCK_BYTES))  # as Arrow's
-            wanted = [
-                name for name in (column or start.name, *by, *asked.values()) if name is not None
-            ]
-            table = open_table(_rereadable(path, stack), wanted, dialect)
-            keys = [find_column(table.header, name, []) for name in by]
-            others = {role: find_column(table.header, name, []) for role, name in asked.items()}
-            column = column or (None if table.header.names[0] == "1" else start.name)
-            x = find_column(table.header, column, [*keys, *others.values()])
-            if start.name is None and table.header.names[x] != str(x + 1):
-                start = replace(start, name=table.header.names[x])
-            columns = Columns(table, dialect, {"x": x, **others}, keys)
-            tallies: dict[Labels, Tally] = {}
-            for labels, part in _groups(columns):
-                clock = x in columns.notations and columns.notations[x].clock
-                if clock and not start.options.bounds:
-                    start = replace(
-                        start, options=replace(start.options, period=24.0, bounds=(0.0, 24.0))
-                    )
+    start, tallies = start or Tally(), dict[Labels, Tally]()
+    with open_columns(path, column, by, roles, dialect or Dialect(), usual=start.name) as columns:
+        start = replace(start, name=start.name or columns.name)
+        for labels, part, rows in _groups(columns):
+            if columns.clock and not start.options.bounds:
+                circle = replace(start.options, period=24.0, bounds=(0.0, 24.0))
+                start = replace(start, options=circle)
+            try:
                 tallies[labels] = tallies.get(labels, start).with_columns(part)
-                if len(tallies) > MAX_GROUPS:
-                    raise DataError(f"--by makes over {MAX_GROUPS:,} groups, which is the limit")
-    except (pa.ArrowException, OSError, EOFError, UnicodeError, csv.Error, lzma.LZMAError) as error:
-        raise DataError(f"cannot be read: {getattr(error, 'strerror', '') or error}") from error
-    if clock:
+            except RowError as error:
+                cause = error.cause.replace("-inf or inf", "an --entry below every value")
+                raise DataError(f"data row {rows[error.row] + 1:,} {cause}") from None
+            if len(tallies) > MAX_GROUPS:
+                raise DataError(f"--by makes over {MAX_GROUPS:,} groups, which is the limit")
+    if columns.clock:
         columns.remarks.append(
             "The times were read as hours, so 9:30 is 9.5. They lie on a 24-hour circle unless "
             "--bounds says otherwise, as '--bounds 0 none' does for durations."
         )
     alike = [remark for labels in zip(*tallies, strict=True) for remark in _lookalikes(labels)]
     return Counted(tallies, columns.remarks + alike[:20])
+
+
+@contextmanager
+def open_columns(
+    path: str | PathLike[str],
+    column: str | None,
+    by: Sequence[str],
+    roles: Mapping[str, str | None],
+    dialect: Dialect,
+    *,
+    usual: str | None = None,
+) -> Iterator[Columns]:
+    """Yield a file's columns; "-" is standard input. `usual` is the default `column`."""
+    asked = {role: name for role, name in roles.items() if name is not None}
+    flagged = [name.partition("=")[0] for name in asked.values()]
+    wanted = [*filter(None, [column or usual]), *by, *asked.values(), *flagged]
+    try:
+        with ExitStack() as stack:
+            stack.callback(csv.field_size_limit, csv.field_size_limit(BLOCK_BYTES))  # as Arrow's
+            table = open_table(_rereadable(path, stack), wanted, dialect)
+            column = column or (None if table.header.names[:1] == ["1"] else usual)
+            yield Columns(table, dialect, column, asked, by)
+    except (pa.ArrowException, OSError, EOFError, UnicodeError, csv.Error, lzma.LZMAError) as error:
+        raise DataError(f"cannot be read: {getattr(error, 'strerror', '') or error}") from error
 
 
 def _rereadable(path: str | PathLike[str], stack: ExitStack) -> Path:
@@ -93,20 +103,23 @@ def _rereadable(path: str | PathLike[str], stack: ExitStack) -> Path:
     return copy
 
 
-def _groups(columns: Columns) -> Iterator[tuple[Labels, dict[str, Floats]]]:
-    """Yield each group's rows. Small batches are joined, since each costs a merge per group."""
-    batches = iter(columns)
+def _groups(columns: Columns) -> Iterator[tuple[Labels, dict[str, Floats], Any]]:
+    """Yield each group's labels, columns and rows. Batches are joined, as each costs a merge."""
+    batches, first, size = iter(columns), 0, 0
     while True:
-        held, size = [], 0
+        held, first, size = [], first + size, 0
         for batch in batches:
             held.append(batch)
             if (size := size + batch[0]["x"].size) >= 2**21:
                 break
         if not held:
             return
-        joined = {role: np.concatenate([part[role] for part, _ in held]) for role in held[0][0]}
+        joined = {  # a batch with no cell such as <0.5 has no column for them
+            role: np.concatenate([p[role] if role in p else np.zeros_like(p["x"]) for p, _ in held])
+            for role in {role: None for part, _ in held for role in part}
+        }
         if not held[0][1]:
-            yield (), joined
+            yield (), joined, range(first, first + size)
             continue
         keys = pa.concat_arrays([pc.binary_join_element_wise(*k, "\x1f") for _, k in held])
         codes = (encoded := keys.dictionary_encode()).indices.to_numpy()
@@ -114,7 +127,7 @@ def _groups(columns: Columns) -> Iterator[tuple[Labels, dict[str, Floats]]]:
         for key, rows in zip(encoded.dictionary, parts, strict=False):
             labels = unicodedata.normalize("NFC", key.as_py()).split("\x1f", len(held[0][1]) - 1)
             part = {role: values[rows] for role, values in joined.items()}
-            yield tuple(label or "(missing)" for label in labels), part
+            yield tuple(label or "(missing)" for label in labels), part, first + rows
 
 
 def _lookalikes(labels: Iterable[str]) -> Iterator[str]:

@@ -291,7 +291,6 @@ def test_files_shaped_like_real_exports(name, options, n, median):
     [
         ("gauge_rdb.txt", "flow", "'8s' is not a number.*--header-rows 2"),
         ("stars.csv", "t", r"'\*\*\*' is not a number.*--missing"),
-        ("nondetects.csv", "conc", "line 2 .*'<0.5' is a censored value"),
     ],
 )
 def test_an_export_that_needs_an_option_names_it(name, column, message):
