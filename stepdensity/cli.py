@@ -20,6 +20,7 @@ _EXAMPLES = """examples:
   stepdensity fit latency.parquet --column ms --by region --by day --summary groups.csv
   stepdensity fit latency.csv --quantile 0.999 --above 500 --table curves.csv
   stepdensity fit visits.csv --column hour --period 24 --save hours.nc
+  stepdensity fit growth.xlsx --column height --given age --by sex --plot chart.png
   stepdensity show hours.nc --dashboard hours.html
   stepdensity update hours.nc more.csv --save hours.nc
   stepdensity compare before.csv after.csv --column ms --quantile 0.999
@@ -74,7 +75,9 @@ def _parser() -> argparse.ArgumentParser:
 
     fit = add_verb("fit", help="fit a column of a file, and print a summary")
     fit.add_argument("file", metavar="FILE", help=data)
-    _add_columns(fit)("--by", **_KEYS, help="fit each group of rows; repeat for several keys")
+    add = _add_columns(fit)
+    add("--by", **_KEYS, help="fit each group of rows; repeat for several keys")
+    add("--given", **_KEYS, help="give centiles that change with this column; may be repeated")
     _add_description(fit)
     _add_dialect(fit)
     add = _add_sampling(fit)

@@ -11,7 +11,7 @@ from stepdensity.data import Tally
 from stepdensity.data.files.columns import listed
 from stepdensity.errors import DataError, SamplingError
 from stepdensity.progress import progress
-from stepdensity.results import Fit, compare, load
+from stepdensity.results import Fit, compare
 
 _NETCDF = b"\x89HDF"
 
@@ -50,7 +50,7 @@ def _files(args: Namespace) -> dict[str, Tally | Fit]:
     stems = [Path(file).stem for file in args.files]
     names = args.files if stems[0] == stems[1] else stems
     return {
-        name: load(file) if _is_saved_fit(Path(file)) else read(file, args)[()]
+        name: reports.loaded(file) if _is_saved_fit(Path(file)) else read(file, args)[()]
         for name, file in zip(names, args.files, strict=True)
     }
 

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,12 +24,17 @@ _MAX_NAMED_ROWS = 60
 def write_tidy(
     path: str, keys: Sequence[str], rows: Sequence[tuple[Sequence[str], Answers]]
 ) -> None:
-    """Write each row's labels and answers as CSV; "-" is standard output."""
+    """Write each row's labels and answers as CSV."""
     flat = [_flattened(answers) for _, answers in rows]
     columns = max(flat, key=len)  # a group that was not fitted has fewer
     table: list[list[object]] = [[*keys, *columns]]
     for (labels, _), cells in zip(rows, flat, strict=True):
         table.append([*labels, *map(cells.get, columns)])
+    write_csv(path, table)
+
+
+def write_csv(path: str, table: Iterable[Iterable[object]]) -> None:
+    """Write rows for a spreadsheet; "-" is standard output."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([map(_cell, row) for row in table])
     if path == "-":

@@ -9,10 +9,17 @@ from stepdensity.commands.paths import check_outputs
 from stepdensity.commands.terminal import note
 from stepdensity.errors import DataError
 
+_NOT_WITH_GIVEN = (
+    *("frequencies", "weights", "period", "dependent", "above", "below", "dashboard"),
+    *("right-censored", "left-censored", "event", "entry", "error"),
+)
+
 
 def fit(args: Namespace) -> None:
     """Fit a column of a file, or each group of its rows."""
     check_outputs(args, [args.file])
+    if args.given:
+        return _fit_given(args)
 
     from stepdensity.commands.reading import read
 
@@ -30,22 +37,26 @@ def show(args: Namespace) -> None:
     """Report on a saved fit."""
     check_outputs(args, [args.file])
 
-    from stepdensity.commands.reports import report
-    from stepdensity.results import load
+    from stepdensity.commands.reports import load, report
+    from stepdensity.results import Fit
 
-    report(load(args.file), args)
+    if isinstance(saved := load(args.file), Fit):
+        return report(saved, args)
+    _refuse_beside_given(args)
+
+    from stepdensity.commands import centiles
+
+    centiles.report(saved, args)
 
 
 def update(args: Namespace) -> None:
     """Add a file's rows to a saved fit."""
     check_outputs(args, [args.file, args.fit], replaceable=args.fit)
 
-    from stepdensity.commands.reading import read, roles
-    from stepdensity.commands.reports import report
-    from stepdensity.results import load
+    from stepdensity.commands.reading import read
+    from stepdensity.commands.reports import loaded, report
 
-    earlier = load(args.fit)
-    earlier.tally.incomplete.check_alike({k: v for k, v in roles(args).items() if v})
+    earlier = loaded(args.fit)
     added = read(args.file, args, like=earlier.tally)[()]
     report(earlier.update(added, seed=args.seed), args)
     if not args.save:
@@ -61,3 +72,21 @@ def compare(args: Namespace) -> None:
     from stepdensity.commands.comparing import report_difference
 
     report_difference(args)
+
+
+def _fit_given(args: Namespace) -> None:
+    _refuse_beside_given(args)
+
+    from stepdensity.commands.reading import read_rows
+
+    values, given = read_rows(args.file, args)
+
+    from stepdensity.commands import centiles
+
+    centiles.report(centiles.fitted(values, given, args), args)
+
+
+def _refuse_beside_given(args: Namespace) -> None:
+    for option in _NOT_WITH_GIVEN:
+        if getattr(args, option.replace("-", "_"), None) not in (None, False, []):
+            raise DataError(f"a fit with --given takes no --{option}; one with --by alone does")

@@ -51,11 +51,14 @@ class Columns:
         Other columns, by their roles in `Tally.with_columns`. One of `FLAGS` may be NAME=VALUE.
     by : sequence of str
         The labels.
+    given : sequence of str
+        More labels, or else numbers with roles such as "given age".
 
     Attributes
     ----------
     name : str or None
         The header of the values.
+    label_names : list of str
     remarks : list of str
         How the file was read; complete once every batch has been.
     """
@@ -67,11 +70,18 @@ class Columns:
         column: str | None,
         roles: dict[str, str],
         by: Sequence[str],
+        given: Sequence[str] = (),
     ) -> None:
         self._table, self._dialect, header = table, dialect, table.header
         self._labels = [find_column(header, name) for name in by]
         self._flags = {role: _flag(header, roles[role]) for role in roles if role in FLAGS}
         numbers = {role: find_column(header, roles[role]) for role in roles if role not in FLAGS}
+        for j in (find_column(header, name) for name in given):
+            if j in header.numeric:
+                numbers[f"given {header.names[j]}"] = j
+            else:
+                self._labels.append(j)
+        self.label_names = [header.names[j] for j in self._labels]
         self._used = [*self._labels, *numbers.values(), *(f.column for f in self._flags.values())]
         x = find_column(header, column, self._used)
         self._numbers, self._rows_read = {"x": x, **numbers}, 0

@@ -76,18 +76,19 @@ def open_columns(
     roles: Mapping[str, str | None],
     dialect: Dialect,
     *,
+    given: Sequence[str] = (),
     usual: str | None = None,
 ) -> Iterator[Columns]:
     """Yield a file's columns; "-" is standard input. `usual` is the default `column`."""
     asked = {role: name for role, name in roles.items() if name is not None}
     flagged = [name.partition("=")[0] for name in asked.values()]
-    wanted = [*filter(None, [column or usual]), *by, *asked.values(), *flagged]
+    wanted = [*filter(None, [column or usual]), *by, *given, *asked.values(), *flagged]
     try:
         with ExitStack() as stack:
             stack.callback(csv.field_size_limit, csv.field_size_limit(BLOCK_BYTES))  # as Arrow's
             table = open_table(_rereadable(path, stack), wanted, dialect)
             column = column or (None if table.header.names[:1] == ["1"] else usual)
-            yield Columns(table, dialect, column, asked, by)
+            yield Columns(table, dialect, column, asked, by, given)
     except (pa.ArrowException, OSError, EOFError, UnicodeError, csv.Error, lzma.LZMAError) as error:
         raise DataError(f"cannot be read: {getattr(error, 'strerror', '') or error}") from error
 
