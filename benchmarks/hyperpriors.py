@@ -36,7 +36,8 @@ FITTED = [
 LEVELS = (np.arange(40) + 0.5) / 40
 LIMIT = 3.0  # of the log odds: what these densities do not need, others may
 SHRINKAGE = 0.2  # of the log odds, toward zero
-MISS_COST = 6.0  # chosen so that the bands hold the truth a little over 95% of the time
+# Set so that bands hold the truth about 95% of the time. Small samples miss more for the same cost.
+MISS_COSTS = {100: 6.0, 1_000: 3.0, 10_000: 3.0}
 # Takes the log odds of τ at its named sizes to those at all its scales.
 SIZES = np.array(
     [
@@ -49,6 +50,7 @@ SIZES = np.array(
 class Case(NamedTuple):
     """One sample. The last three have the dimensions (submodel × τ, point)."""
 
+    n: int
     traits: Floats
     log_weights: Floats
     errors: Floats
@@ -88,6 +90,7 @@ def prepare(truth: Truth, x: Floats) -> Case:
     traits = np.array([[w.submodel.all_traits.count(name) for name in FITTED] for w in found])
     rest = [w.log_posterior for w in found] - traits @ [hyperpriors.LOG_ODDS[t] for t in FITTED]
     return Case(
+        x.size,
         traits,
         rest[:, None] + [discrepancy.log_bayes_factors(weighed, likelihood) for weighed in found],
         (np.exp((means - np.log(masses)).clip(max=5)) - 1) * np.sqrt(heights / heights.mean()),
@@ -106,15 +109,15 @@ def loss(parameters: Floats, cases: list[Case]) -> tuple[float, Floats]:
     total, gradient = SHRINKAGE * parameters @ parameters / 2, SHRINKAGE * parameters
     for case in cases:
         shares = weights(parameters, case)
-        errors, densities, below = (shares @ own for own in case[2:])
+        errors, densities, below = (shares @ own for own in case[-3:])
         misses = (1 + (np.array([below, 1 - below]) / 0.025) ** 2) ** -1  # a smoothed count
         total += np.log(errors @ errors) / 2 + np.mean(
-            MISS_COST * misses.sum(axis=0) - np.log(densities + 1e-3)
+            MISS_COSTS[case.n] * misses.sum(axis=0) - np.log(densities + 1e-3)
         )
         by_below = 2 * (misses[1] ** 2 * (1 - below) - misses[0] ** 2 * below) / 0.025**2
         slopes = case.errors @ errors / (errors @ errors)
         slopes += (
-            MISS_COST * case.below @ by_below - case.densities @ (1 / (densities + 1e-3))
+            MISS_COSTS[case.n] * case.below @ by_below - case.densities @ (1 / (densities + 1e-3))
         ) / LEVELS.size
         slopes = (shares * (slopes - shares @ slopes)).reshape(case.log_weights.shape)
         gradient += np.append(slopes.sum(axis=1) @ case.traits, SIZES @ slopes.sum(axis=0))

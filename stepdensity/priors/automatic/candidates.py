@@ -8,7 +8,7 @@ from scipy.special import ndtri, softmax
 
 from stepdensity.models.arrays import Floats
 from stepdensity.models.density import SimpleRandomDensity
-from stepdensity.models.likelihood import Likelihood
+from stepdensity.models.likelihood import Kernels, Likelihood
 from stepdensity.models.mode import Latent, Mode, climb
 from stepdensity.models.prior import Candidate
 from stepdensity.priors.automatic import discrepancy
@@ -17,6 +17,7 @@ from stepdensity.priors.automatic.submodels import LEVEL_VARIANCE, widened
 
 _CANDIDATES = 4, 10
 _BUDGET = 45_000  # fine partitions get fewer candidates: they cost more, and differ less
+_MOST_NODES = 3  # of one stratum
 _LEAST_RANK = 40
 _LARGE_SCALE = 0.02
 _FLATTENING = 0.7  # unlikely nodes are taken more often, with less weight: they set outer limits
@@ -29,15 +30,20 @@ def candidates(found: list[Weighed], likelihood: Likelihood) -> list[Candidate]:
     factors = np.array([discrepancy.log_bayes_factors(weighed, likelihood) for weighed in found])
     joint = softmax(log_posteriors + factors + discrepancy.log_prior())
     k, rank = found[joint.sum(axis=1).argmax()].submodel.latent.basis.shape
-    total = int(np.clip(_BUDGET // (k * max(rank, _LEAST_RANK)), *_CANDIDATES))
+    dense = sum(rows.counts.size for rows in likelihood.rows if isinstance(rows, Kernels))
+    total = int(np.clip(_BUDGET // (k * (max(rank, _LEAST_RANK) + dense)), *_CANDIDATES))
 
     # A stratum is a submodel with τ small or with τ large. Like ones are side by side.
     large = discrepancy.SCALES > _LARGE_SCALE
     strata = np.vstack([joint * ~large, joint * large])
     owners, shares = np.tile(np.arange(len(found)), 2), strata.sum(axis=1)
-    rates = total * softmax(_FLATTENING * np.log(shares + 1e-300))
+    # One node says all that there is to say of a stratum with no roughness to vary.
+    most = np.array([_MOST_NODES if found[i].a.size else 1 for i in owners])
+    rates = shares**_FLATTENING
+    for _ in range(total):
+        rates = np.minimum(rates * total / rates.sum(), most)
     counts = np.diff(np.floor(np.append(0, rates.cumsum()) + 0.5)).astype(int)
-    chosen = []
+    chosen: list[Candidate] = []
     for i in np.flatnonzero(counts):
         below = (np.cumsum(strata[i]) - strata[i] / 2) / shares[i]
         weight = shares[i] / min(rates[i], 1) / counts[i]

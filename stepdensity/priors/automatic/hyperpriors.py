@@ -5,35 +5,35 @@ The other constants of this package lay out bins, or are numerical tolerances.
 
 # A submodel's prior probability is proportional to the exponential of the sum over its traits.
 LOG_ODDS = {
-    "very smooth": 0.9,
-    "smooth": 1.2,
-    "rough": 1.6,
-    "uneven": -1.2,
+    "very smooth": 1.0,
+    "smooth": 1.1,
+    "rough": 1.5,
+    "uneven": -1.0,
     "in detail": -3.0,
     "a step at each bucket": 0.0,
-    "normals": -0.3,
-    "similar normals": 0.1,
-    "another normal": -0.9,
-    "jump": -2.2,
-    "kink": -1.0,
-    "flat": 0.6,
-    "exponential": -1.9,
-    "normal": 0.5,
+    "normals": -0.1,
+    "similar normals": 0.2,
+    "another normal": -0.8,
+    "jump": -2.1,
+    "kink": -0.7,
+    "flat": 0.8,
+    "exponential": -2.2,
+    "normal": 0.6,
     "hyperbolic": -0.5,
     "Gumbel": -3.0,
-    "gamma": 2.0,
+    "gamma": 2.1,
     "von Mises": 1.0,
     "plain axis": 0.0,
-    "plain axis with powers": 0.5,
-    "log axis": -0.5,
-    "shifted log axis": 1.3,
-    "slope's log axis": -0.2,
+    "plain axis with powers": 0.4,
+    "log axis": -0.6,
+    "shifted log axis": 1.1,
+    "slope's log axis": 0.1,
     "asinh axis": -3.0,
     "circle": 0.0,
     "axis of bins": 0.0,
     "tail": 0.0,
     "cliff": -1.1,
-    "slope": -2.9,
+    "slope": -2.8,
     "bound": 0.0,
     "supposed bound": -3.5,
     "open tail": 0.0,
@@ -42,7 +42,7 @@ LOG_ODDS = {
 
 # The log odds of the discrepancy's size τ, at values between which they are interpolated.
 DISCREPANCY_SIZES = 1e-5, 1e-3, 0.01, 0.03, 0.1, 0.3
-DISCREPANCY_LOG_ODDS = 0.7, -0.3, 0.5, -1.5, 1.2, -0.6
+DISCREPANCY_LOG_ODDS = 1.2, 1.4, -1.9, -2.8, 1.5, 0.4
 DISCREPANCY_DECAY = 0.5  # the j-th wave's sd is τ / j^decay
 
 TREND_SD = 0.7  # of the log density's change along each standardised trend
