@@ -51,7 +51,7 @@ class Latent:
 
 
 @dataclass(frozen=True)
-class Mode:
+class PosteriorMode:
     """A maximum of log p(β, data).
 
     Attributes
@@ -80,7 +80,7 @@ class Mode:
 
 def climb(
     latent: Latent, likelihood: Likelihood, start: Floats, *, tolerance: float = 1e-7
-) -> Mode:
+) -> PosteriorMode:
     """Climb from `start` until a full step would gain less than `tolerance` nats."""
     basis, precision, v = latent.basis, latent.precision, latent.level_variance
     beta = start
@@ -108,12 +108,12 @@ def climb(
         beta, log_masses, masses, level = beta + size * step, moved, trial, level + rise
     log_prior = -(beta @ precision @ beta + level**2 / v + np.log(2 * np.pi * v)) / 2
     log_density = likelihood.log(log_masses - latent.log_widths, masses) + log_prior
-    return Mode(beta, log_masses, level, float(log_density), root)
+    return PosteriorMode(beta, log_masses, level, float(log_density), root)
 
 
 def find_mode(
     density: ConditionedLognormal, likelihood: Likelihood, guess: Floats | None = None
-) -> Mode:
+) -> PosteriorMode:
     """Return the only mode that matters, in the coordinates of `density.factor`.
 
     With exact counts and Σc + s(z)/v ≥ 0, a stationary point is the global maximum. Otherwise the
@@ -156,7 +156,7 @@ def solve(root: Floats, right: Floats) -> Floats:
     return lapack.dpotrs(root, right, lower=True)[0] if root.size else right
 
 
-def _against_spikes(latent: Latent, likelihood: Likelihood, mode: Mode) -> Mode:
+def _against_spikes(latent: Latent, likelihood: Likelihood, mode: PosteriorMode) -> PosteriorMode:
     """Restart from densities with all their mass in one bin, and refuse rival modes or a saddle."""
     variances = np.sum(latent.basis**2, axis=1) + latent.level_variance
     shortfall = -(latent.mean + latent.log_widths) / variances
@@ -175,7 +175,7 @@ def _against_spikes(latent: Latent, likelihood: Likelihood, mode: Mode) -> Mode:
     )
 
 
-def _against_restarts(latent: Latent, likelihood: Likelihood, mode: Mode) -> Mode:
+def _against_restarts(latent: Latent, likelihood: Likelihood, mode: PosteriorMode) -> PosteriorMode:
     """Restart from the prior's mean and along the flattest directions, and keep the highest.
 
     A point that is nearly as high stays, since between mild modes it is the better centre.
@@ -197,11 +197,13 @@ def _against_restarts(latent: Latent, likelihood: Likelihood, mode: Mode) -> Mod
     return climb(latent, likelihood, best.coefficients)
 
 
-def _distinct(mode: Mode, rival: Mode) -> bool:
+def _distinct(mode: PosteriorMode, rival: PosteriorMode) -> bool:
     return bool(np.sum(((rival.coefficients - mode.coefficients) @ mode.root) ** 2) > 0.1)
 
 
-def _pass(latent: Latent, likelihood: Likelihood, one: Mode, other: Mode) -> float:
+def _pass(
+    latent: Latent, likelihood: Likelihood, one: PosteriorMode, other: PosteriorMode
+) -> float:
     """Return the greatest log density on the plane halfway between two modes."""
     middle = (one.coefficients + other.coefficients) / 2
     plane = null_space((one.coefficients - other.coefficients)[None])
@@ -212,7 +214,7 @@ def _pass(latent: Latent, likelihood: Likelihood, one: Mode, other: Mode) -> flo
 
 
 def _relative_curvatures(
-    latent: Latent, likelihood: Likelihood, mode: Mode
+    latent: Latent, likelihood: Likelihood, mode: PosteriorMode
 ) -> tuple[Floats, Floats]:
     """Return the eigenvalues and vectors of the true negative Hessian, against that of `root`."""
     tilt = likelihood.degree + mode.level / latent.level_variance

@@ -16,7 +16,7 @@ from scipy.linalg import solve_triangular
 from stepdensity.models.arrays import Floats
 from stepdensity.models.likelihood import Likelihood
 from stepdensity.models.lognormal import ConditionedLognormal
-from stepdensity.models.mode import Mode, find_mode
+from stepdensity.models.mode import PosteriorMode, find_mode
 
 
 class Posterior:
@@ -37,7 +37,10 @@ class Posterior:
     """
 
     def __init__(
-        self, density: ConditionedLognormal, likelihood: Likelihood, mode: Mode | None = None
+        self,
+        density: ConditionedLognormal,
+        likelihood: Likelihood,
+        mode: PosteriorMode | None = None,
     ) -> None:
         self.density, self.likelihood = density, likelihood
         self.mode = mode = mode or find_mode(density, likelihood)

@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 
 from stepdensity.models.likelihood import Likelihood
 from stepdensity.models.lognormal import ConditionedLognormal
-from stepdensity.models.mode import Mode
+from stepdensity.models.mode import PosteriorMode
 from stepdensity.models.observations import Observations
 from stepdensity.models.partition import Partition
 from stepdensity.models.posterior import Posterior, Target
@@ -26,7 +26,7 @@ class Candidate:
         What it assumes, for people to read.
     log_evidence : float
         The log marginal likelihood of its assumptions, for people to read; NaN where unknown.
-    mode : Mode, optional
+    mode : PosteriorMode, optional
         Its posterior mode, if that has been found already.
     """
 
@@ -34,7 +34,7 @@ class Candidate:
     log_weight: float = 0.0
     label: str = "the given prior"
     log_evidence: float = float("nan")
-    mode: Mode | None = None
+    mode: PosteriorMode | None = None
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from scipy.special import ndtri, softmax
 from stepdensity.models.arrays import Floats
 from stepdensity.models.density import SimpleRandomDensity
 from stepdensity.models.likelihood import Kernels, Likelihood
-from stepdensity.models.mode import Latent, Mode, climb
+from stepdensity.models.mode import Latent, PosteriorMode, climb
 from stepdensity.models.prior import Candidate
 from stepdensity.priors.automatic import discrepancy
 from stepdensity.priors.automatic.evidence import Weighed
@@ -70,7 +70,7 @@ def _candidate(
     return Candidate(density, np.log(weight) - mode.log_integral, label, weighed.log_evidence, mode)
 
 
-def _low_rank(latent: Latent, mode: Mode) -> tuple[Floats, Floats]:
+def _low_rank(latent: Latent, mode: PosteriorMode) -> tuple[Floats, Floats]:
     """Return F, without the directions that hardly move any height, and the mode's coefficients."""
     unroot = solve_triangular(mode.root, np.eye(len(mode.root)), lower=True)
     precisions, rotation = np.linalg.eigh(unroot @ latent.precision @ unroot.T)

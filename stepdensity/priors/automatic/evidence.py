@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 
 from stepdensity.models.arrays import Floats
 from stepdensity.models.likelihood import Likelihood
-from stepdensity.models.mode import Mode, cholesky, climb, solve
+from stepdensity.models.mode import PosteriorMode, cholesky, climb, solve
 from stepdensity.priors.automatic.submodels import Submodel
 
 _ITERATIONS = 8
@@ -22,14 +22,14 @@ class Weighed:
     ----------
     a, root
         The mode of its hyperparameters' posterior, and the Cholesky factor of their precision.
-    mode : Mode
+    mode : PosteriorMode
         Of the coefficients, given `a`.
     """
 
     submodel: Submodel
     a: Floats
     root: Floats
-    mode: Mode
+    mode: PosteriorMode
     log_evidence: float
 
     @property
