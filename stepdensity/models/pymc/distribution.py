@@ -57,7 +57,9 @@ class _RandomLaw:
         self._hyperparameters, self.widths = hyperparameters, np.diff(hyperparameters.edges)
         k = self.widths.size
         self.start = np.full(k, 1 / self.widths.sum())
-        self.transform = HyperplaneTransform(self.widths, np.zeros(k), cosines(k))
+        # The axes of a typical Σ nearly diagonalise the others, which suits NUTS's mass matrix.
+        axes = np.linalg.eigh(cosines(k).T @ hyperparameters.typical_cov @ cosines(k))[1]
+        self.transform = HyperplaneTransform(self.widths, np.zeros(k), cosines(k) @ axes)
 
     def prior(self, values: Floats) -> Posterior:
         return Posterior.given(self._hyperparameters.density(values))

@@ -65,6 +65,7 @@ class Hyperparameters:
         points = np.where(across, low + _CHECKED[:, None] * (high - low), draws[: _CHECKED.size])
         points = points.reshape(-1, centre.size).clip(low, high)
         self._check_rank(points)
+        self.typical_cov: Floats = self._evaluate(self._from_coordinates(centre))[1]
         self._log_normaliser = self._tabulate(low, high)
         self._check_table(points)
 
