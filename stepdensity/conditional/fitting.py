@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from stepdensity.conditional.inference.checks import cautions
 from stepdensity.conditional.inference.sampling import Joint, draw
 from stepdensity.conditional.inference.search import approximate
 from stepdensity.conditional.model.covariates import as_frame, describe, encode
@@ -74,13 +75,13 @@ def fit_conditional(
         responses = Response.candidates(values, bounds=bounds, resolution=resolution, atoms=atoms)
         design, points = Design(covariates, len(responses[0].atoms)), encode(covariates, frame)
         cells, cell = Cells.of(design, points)
-        rows = Rows(values, points, np.ones(values.size), cell)
+        rows = Rows(values, points, cell)
         found = approximate(rows, cells, responses)
         joint = Joint(
             found.likelihood, found.variances, found.gauge, found.gauge @ found.mean[SHARED]
         )
         run = draw(joint, found.mean, found.root, method, np.random.default_rng(seed))
-        notes += _recording_notes(found.likelihood.response)
+        notes += _recording_notes(found.likelihood.response) + cautions(found)
         facts = {"n": values.size, "name": name or name_of(y), "notes": notes}
         return ConditionalFit(with_model(run, joint, found.present, rows, **facts))
 

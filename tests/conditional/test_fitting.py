@@ -70,7 +70,8 @@ def test_small_groups_borrow_and_an_unlike_one_is_left_so():
     assert medians[31] == pytest.approx(y[160:].mean(), abs=0.03)
 
 
-@pytest.mark.parametrize("method", ["laplace", pytest.param("nuts", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["laplace", "nuts"])
 def test_intervals_cover_many_groups(method):
     rng = np.random.default_rng(0)
     truth = stats.norm(rng.normal(size=80), np.exp(rng.normal(0, 0.3, 80)))
@@ -132,6 +133,13 @@ def test_an_atom_whose_mass_changes():
     assert local.atoms[0].lower < 0.4 < local.atoms[0].upper
     assert local.cdf(0) == pytest.approx(fit.cdf(0, 0.5), abs=0.002)
     np.testing.assert_allclose(fit.ppf([0.2, 0.7], 0.5), [0, np.exp(0.5)], rtol=0.12)
+
+
+def test_what_changes_too_fast_to_follow_is_reported():
+    rng = np.random.default_rng(0)
+    x, noise = rng.random(1000), rng.normal(size=1000)
+    assert "Caution" in quick(np.sin(300 * x) + noise, x).notes[-1]
+    assert not quick(np.sin(30 * x) + noise, x).notes
 
 
 def test_missing_rows_are_counted():

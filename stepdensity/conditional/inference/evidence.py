@@ -6,7 +6,7 @@ once. Each coefficient then takes the one prior variance that shrinks it as thei
 """
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, logsumexp, softmax
 
 from stepdensity.conditional.inference.curvature import Root
 from stepdensity.conditional.model.shapes import BASIS, COSINES
@@ -35,7 +35,7 @@ def reweigh(
     spectra: Floats,
     chance_of_none: float,
 ) -> tuple[Floats, float]:
-    """Return new prior variances for one term, and the probability that it is present.
+    """Return new prior variances for one term, and its probability from even odds.
 
     Parameters
     ----------
@@ -53,14 +53,15 @@ def reweigh(
     precision = (precision - np.eye(index.shape[1])) / scale[:, None] / scale[..., None]
 
     log_evidence = np.stack([_log_evidence(precision, pull, own) for own in spectra], axis=1)
-    weights, present = _weigh(log_evidence, chance_of_none)
+    weights, log_odds = _weigh(log_evidence)
+    present = expit(log_odds + np.log((1 - chance_of_none) / (chance_of_none + 1e-300)))
     known, fitted = precision.diagonal(axis1=1, axis2=2).clip(0), []
     for spectrum, weight in zip(spectra, weights.swapaxes(0, 1), strict=True):
         options = _SIZES[:, None] ** 2 * spectrum
         kept = weight[..., None] / (1 + known[:, None] * options)
         fitted.append([(kept * options).sum(axis=1), kept.sum(axis=1)])
-    spread, kept = np.sum(fitted, axis=0)
-    return spread / (kept + max(1 - present, 0)), present
+    spread, kept = present * np.sum(fitted, axis=0)
+    return spread / (kept + (1 - present)), float(expit(log_odds))
 
 
 def _log_evidence(precision: Floats, pull: Floats, spectrum: Floats) -> Floats:
@@ -73,20 +74,18 @@ def _log_evidence(precision: Floats, pull: Floats, spectrum: Floats) -> Floats:
     return (_SIZES[:, None] ** 2 * squares / gains - np.log(gains)).sum(axis=2) / 2
 
 
-def _weigh(log_evidence: Floats, chance_of_none: float) -> tuple[Floats, float]:
-    """Return each level's probability of each spectrum and size, and the total of those."""
+def _weigh(log_evidence: Floats) -> tuple[Floats, float]:
+    """Return each level's probability of each spectrum and size, and the term's log Bayes factor."""
     outliers = _OUTLIERS if len(log_evidence) > 1 else {0: 1.0}
     steps = [(np.arange(_SIZES.size) + step).clip(max=_SIZES.size - 1) for step in outliers]
     joint = np.stack(
         [log_evidence[..., at] + np.log(p) for at, p in zip(steps, outliers.values(), strict=True)]
     )
     by_level = np.logaddexp.reduce(joint)
-    prior = np.log((1 - chance_of_none) * _HALF_CAUCHY / log_evidence.shape[1])
-    none = np.log(chance_of_none + 1e-300)
-    posterior = softmax(np.append(by_level.sum(axis=0) + prior, none))[:-1]
+    posterior = by_level.sum(axis=0) + np.log(_HALF_CAUCHY / log_evidence.shape[1])
     weights = np.zeros_like(log_evidence)
-    shares = np.exp(joint - by_level) * posterior.reshape(-1, _SIZES.size)
+    shares = np.exp(joint - by_level) * softmax(posterior)
     for step, share in zip(outliers, shares, strict=True):
         weights[..., step:] += share[..., : _SIZES.size - step]
         weights[..., -1] += share[..., _SIZES.size - step :].sum(axis=-1)
-    return weights, float(posterior.sum())
+    return weights, float(logsumexp(posterior))

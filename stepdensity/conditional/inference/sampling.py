@@ -89,5 +89,5 @@ def draw(
         return run
 
     compiled = for_nutpie(log_density, mean.size, "whitened")
-    settings: dict[str, Any] = {"tune": 60, "maxdepth": 7, "cores": 1}
+    settings: dict[str, Any] = {"tune": 50, "maxdepth": 7, "cores": 1}
     return run_nuts(compiled, draws=DRAWS, chains=CHAINS, seed=rng, finish=finish, **settings)

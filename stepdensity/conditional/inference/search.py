@@ -26,6 +26,7 @@ _INTERCEPT_VARIANCE = 100.0
 _HELD = 1e-14  # the variance of a term that may not move yet
 _PILOT_ROWS, _PILOT_ROWS_A_CELL = 4000, 20
 _PAIRS = 6
+_IDLE = 1e-3  # the precision of the data, over that of the prior
 
 
 class Approximation:
@@ -39,11 +40,12 @@ class Approximation:
     root : Root
     gauge : shape (2, shared)
     present : shape (terms,)
-        The probability that each term is there.
+        The probability that each term is there, from even odds.
     """
 
     root: Root
     gauge: Floats
+    _known: Floats
 
     def __init__(self, rows: Rows, cells: Cells, response: Response) -> None:
         self.rows, self.design = rows, cells.design
@@ -94,16 +96,23 @@ class Approximation:
             if step > 1 and gain < tolerance:
                 break
 
+    def finish(self) -> None:
+        """Leave out of the likelihood the coefficients that it all but ignores."""
+        idle = np.flatnonzero(self.variances * self._known < _IDLE)
+        idle = idle[idle > self.design.intercepts[-1]]
+        self.likelihood = replace(self.likelihood, cells=replace(self.likelihood.cells, idle=idle))
+
     def _step(self) -> float:
         information = Information.of(self.likelihood, self.mean + self._offsets)
         self.gauge, self.root = information.gauge, Root.of(information, self.variances)
+        self._known = information.diagonal
         if SHAPE in self._free:
             self._offsets = self.root.times(self._noise)
         value, gradient = self._expected(self.mean)
         before = self.variances
         # Without the draws, whose noise would pass for evidence.
         mode = self.mean + self._newton(self.likelihood(self.mean)[1])
-        self._reweigh(mode, information.diagonal)
+        self._reweigh(mode)
         self.root = Root.of(information, self.variances)
         step, start = self._newton(gradient), value - self.mean**2 @ (0.5 / self.variances)
         effects = self.likelihood.cells.effects(step)
@@ -117,7 +126,7 @@ class Approximation:
                 break
             step /= 3
         # Variances that are still moving count too, by how much they change the shrinkage.
-        old, new = (1 / (1 + own * information.diagonal) for own in (before, self.variances))
+        old, new = (1 / (1 + own * self._known) for own in (before, self.variances))
         return max(0.0, gain) + float(((new - old) ** 2).sum())
 
     def _expected(self, mean: Floats) -> tuple[float, Floats]:
@@ -128,7 +137,7 @@ class Approximation:
     def _newton(self, gradient: Floats) -> Floats:
         return self.root.times(self.root.transposed_times(gradient - self.mean / self.variances))
 
-    def _reweigh(self, mean: Floats, known: Floats) -> None:
+    def _reweigh(self, mean: Floats) -> None:
         wanted, moving = self.variances.copy(), np.zeros(mean.size, dtype=bool)
         posterior = self.root, mean, self.variances
         for i, (term, index) in enumerate(zip(self.design.terms, self.design.index, strict=True)):
@@ -141,7 +150,9 @@ class Approximation:
             wanted[index], _ = evidence.reweigh(*posterior, index, evidence.SHARED_SPECTRA, 0.0)
             moving[index] = True
         # Terms that compete would take turns if each went the whole way.
-        factor = np.clip((np.maximum(wanted, 1e-8 / (1 + known)) / self.variances) ** 0.7, 0.03, 30)
+        factor = np.clip(
+            (np.maximum(wanted, 1e-8 / (1 + self._known)) / self.variances) ** 0.7, 0.03, 30
+        )
         self.variances = self.variances * np.where(moving, factor, 1)
 
     def _typical(self, part: int) -> float:
@@ -166,7 +177,7 @@ def approximate(rows: Rows, cells: Cells, responses: list[Response]) -> Approxim
         start.improve(12, 3.0)
         start.release(_PLACE)
         start.improve(25, 1.0)
-    hopeful = max(start.log_evidence for start in starts) - 0.1 * pilot.weights.sum()
+    hopeful = max(start.log_evidence for start in starts) - 0.1 * pilot.y.size
     starts = [start for start in starts if start.log_evidence >= hopeful]
     for start in starts:
         start.release(_SHAPE)
@@ -178,11 +189,12 @@ def approximate(rows: Rows, cells: Cells, responses: list[Response]) -> Approxim
     still.release(_SHAPE)
     for _ in range(2):
         still.improve(4, 0.3)
-        if still.log_evidence < best.log_evidence - 0.2 * pilot.weights.sum():
+        if still.log_evidence < best.log_evidence - 0.2 * pilot.y.size:
             break
     else:
         still.release(_PLACE)
         still.improve(12, 0.3)
         best = max(best, still, key=lambda start: start.log_evidence)
     best.improve(25, 0.03, everything=rows)
+    best.finish()
     return best

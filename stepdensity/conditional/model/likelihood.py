@@ -56,8 +56,9 @@ class TableLikelihood:
         by_cell : shape (cells, channels, shared + channels)
         shared : shape (shared, shared)
         """
-        effects, size = self.cells.effects(draws.mean(axis=0)), SHARED.stop
-        masses: Any = sum(self.masses(own, self.cells.effects(own)) for own in draws) / len(draws)
+        drawn = np.array([self.cells.effects(own) for own in draws])
+        effects, size = drawn.mean(axis=0), SHARED.stop
+        masses: Any = sum(map(self.masses, draws, drawn)) / len(draws)
         channels, parts = effects.shape[1], self.table.parts
         by_cell, shared = (
             np.zeros((len(effects), channels, size + channels)),
@@ -70,8 +71,8 @@ class TableLikelihood:
             by_cell[some, :ATOMS, : size + ATOMS] = scores[..., size:].mT @ scores
             flat = scores.reshape(-1, size + ATOMS)[:, :size]
             shared += flat.T @ flat
-        shares = np.exp(log_shares(effects))[:, :-1, None]
-        spread = shares * np.eye(channels - ATOMS) - shares * shares.mT
+        shares = np.exp(log_shares(drawn))[..., :-1, None]
+        spread = (shares * np.eye(channels - ATOMS) - shares * shares.mT).mean(axis=0)
         by_cell[:, ATOMS:, size + ATOMS :] = parts.sum(axis=1)[:, None, None] * spread
         return by_cell, shared
 
@@ -85,7 +86,7 @@ class TableLikelihood:
         flow = np.sqrt(padded[:, :-1] * padded[:, 1:]) * residuals.positions(shapes.EDGES, BINS)[1]
         scores[..., SHARED.stop + LOCATION] = -np.diff(flow) / masses / scale
         scores[..., SHARED.stop + SCALE] = -np.diff(flow * shapes.EDGES) / masses
-        if not self.response.step:
+        if not self.response.step or (self.table.lower == self.table.upper).all():
             return scores
         # A rounded value has the mean score of all that rounds to it.
         response = self.response

@@ -1,6 +1,6 @@
 """The rows, gathered into cells of the covariates so that their number no longer matters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -17,27 +17,31 @@ from stepdensity.models.arrays import Floats, Indices
 
 MAX_CELLS = 20_000
 _BLOCK = 1_000_000
+_NARROW = 0.03  # in scales: rounding this fine leaves a value as good as exact
 
 
 class Rows(NamedTuple):
-    """The data, row by row: the response, the covariates, the weight and the cell."""
+    """The data, row by row: the response, the covariates and the cell."""
 
     y: Floats
     given: Floats
-    weights: Floats
     cell: Indices
 
-    def take(self, which: np.ndarray | slice) -> Self:
+    def take(self, which: np.ndarray | slice) -> "Rows":
         """Return some of the rows."""
-        return self._make(column[which] for column in self)
+        return Rows(self.y[which], self.given[which], self.cell[which])
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Combinations of the covariates, with each number cut into short stretches."""
+    """Combinations of the covariates, with each number cut into short stretches.
+
+    The `idle` coefficients have too small a prior to affect the likelihood, and are left out of it.
+    """
 
     design: Design
     centres: Floats
+    idle: Indices = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
 
     @classmethod
     def of(cls, design: Design, given: Floats) -> tuple[Self, Indices]:
@@ -72,7 +76,10 @@ class Cells:
     @cached_property
     def matrix(self) -> sparse.csr_array:
         """The map from the coefficients to the effects at the centres."""
-        return self.design.matrix(self.columns)
+        matrix = self.design.matrix(self.columns)
+        matrix.data[np.isin(matrix.indices, self.idle, kind="table")] = 0
+        matrix.eliminate_zeros()
+        return matrix
 
     @cached_property
     def transpose(self) -> sparse.csc_array:
@@ -108,7 +115,7 @@ class Table(NamedTuple):
         makes the table's likelihood that of the rows.
         """
         kinds, atom = len(response.atoms) + 1, response.atom_of(rows.y)
-        parts = np.bincount(rows.cell * kinds + atom, rows.weights, kinds * len(cells.centres))
+        parts = np.bincount(rows.cell * kinds + atom, minlength=kinds * len(cells.centres))
         rows = rows.take(atom == kinds - 1) if response.atoms else rows
         location, log_scale = cells.design.place(pilot, rows.given)
         centre = cells.effects(pilot)[:, :2][rows.cell]
@@ -119,9 +126,12 @@ class Table(NamedTuple):
             )
             for end in response.cells(rows.y)
         )
-        exact = lower == upper
-        jacobian = (log_ratio[exact] + np.log(response.slope(rows.y[exact]))) @ rows.weights[exact]
-        return cls(rows.cell, lower, upper, rows.weights, parts.reshape(-1, kinds)), float(jacobian)
+        width = upper - lower
+        narrow = (width > 0) & (width < _NARROW * np.exp(centre[:, 1]))
+        lower[narrow] = upper[narrow] = (lower + upper)[narrow] / 2
+        jacobian = np.log(response.slope(rows.y[width == 0])).sum() + log_ratio[width == 0].sum()
+        table = cls(rows.cell, lower, upper, np.ones(width.size), 1.0 * parts.reshape(-1, kinds))
+        return table, float(jacobian + np.log(width[narrow]).sum())
 
     @classmethod
     def merged(cls, rows: Rows, cells: Cells, response: Response, pilot: Floats) -> Self:

@@ -117,13 +117,16 @@ class ConditionalAnswers:
         )
 
     def effects(self) -> pd.DataFrame:
-        """Return the probability that each part of the distribution changes with each covariate."""
-        absent: dict[tuple[str, str], float] = {}
+        """Return the probability, from even odds, that each part changes with each covariate.
+
+        For a number, it is that of a straight line or of a curve, whichever is the greater.
+        """
+        found: dict[tuple[str, str], float] = {}
         terms, present = self.predictive.design.terms, np.asarray(self.idata["model/present"])
         for term, probability in zip(terms, present, strict=True):
             key = " × ".join(self._names[i] for i in term.columns), PARTS[term.channels.start]
-            absent[key] = absent.get(key, 1) * (1 - probability)
-        return (1 - pd.Series(absent)).clip(0, 1).unstack(sort=False)
+            found[key] = max(found.get(key, 0), probability)
+        return pd.Series(found).unstack(sort=False)
 
     @property
     def _names(self) -> list[str]:

@@ -140,8 +140,8 @@ def _heatmap(view: View, ax: Axes) -> None:
     y, density = view.densities(x)
     norm = PowerNorm(0.6, 0, np.quantile(density.max(axis=0), 0.9))
     mesh = ax.pcolormesh(view.along.shown(x), y, density, norm=norm, cmap="Blues", rasterized=True)
-    ax.autoscale(False)
     ax.scatter(view.along.shown(view.x[:1000]), view.y[:1000], s=3, color="0.1", alpha=0.5, lw=0)
+    ax.set(xlim=tuple(view.along.shown(x[[0, -1]])), ylim=(y[0], y[-1]))
     ax.figure.colorbar(mesh, ax=ax, label="density", extend="max")
 
 

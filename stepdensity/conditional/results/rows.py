@@ -33,7 +33,10 @@ def log_score(block: Block, response: Response, y: Floats) -> Floats:
     if grid := response.grid:
         with np.errstate(invalid="ignore"):
             lower, upper = (block.evaluate(end)[0] for end in response.cells(y))
-            mass += np.where(grid.holds(y), block.shares[:, -1] * (upper - lower), 0)
+            # Far in the upper tail, the difference is lost to rounding error.
+            nearly = np.exp(logpdf(block, response, y)) * grid.step
+            own = np.where(upper - lower > 1e-12, block.shares[:, -1] * (upper - lower), nearly)
+            mass += np.where(grid.holds(y), own, 0)
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(mass > 0, np.log(mass), logpdf(block, response, y))
 

@@ -39,6 +39,7 @@ def with_model(
         "gauge": (("direction", "shared"), joint.gauge),
         "anchor": ("direction", joint.anchor),
         "centres": (("covariate_cell", "covariate"), likelihood.cells.centres),
+        "idle": ("idle_coefficient", likelihood.cells.idle),
         "parts": (("covariate_cell", "part"), table.parts),
         **{name: ("entry", getattr(table, name)) for name in Table._fields[:-1]},
     }
@@ -62,7 +63,9 @@ def model_of(idata: xr.DataTree) -> tuple[Joint, dict[str, Any]]:
         for own in facts["covariates"]
     )
     response = Response(**facts["response"] | {"atoms": tuple(facts["response"]["atoms"])})
-    cells = Cells(Design(covariates, len(response.atoms)), group["centres"].values)
+    cells = Cells(
+        Design(covariates, len(response.atoms)), group["centres"].values, group["idle"].values
+    )
     table = Table(*(group[name].values for name in Table._fields))
     likelihood = TableLikelihood(cells, table, response, facts["degrees"])
     return Joint(
@@ -75,6 +78,15 @@ def write(path: str | PathLike[str], idata: xr.DataTree) -> None:
     contents = idata.to_netcdf(engine="h5netcdf")
     with replacing(path) as temporary:
         temporary.write_bytes(contents)
+
+
+def is_saved(path: str | PathLike[str]) -> bool:
+    """Say whether a file holds a conditional fit."""
+    try:
+        with xr.open_dataset(Path(path).expanduser(), engine="h5netcdf") as opened:
+            return MARK in opened.attrs
+    except (OSError, ValueError):
+        return False
 
 
 def read(path: str | PathLike[str]) -> xr.DataTree:

@@ -33,7 +33,7 @@ def test_a_small_case_matches_quadrature(step):
     given = np.array([0, 0, 0, 1, 1, 1, 1, 1, 1.0])[:, None]
     design, response = Design((Factor("g", ("a", "b")),), 0), Response(step=step)
     cells, cell = Cells.of(design, given)
-    table, _ = Table.of(Rows(y, given, np.ones(9), cell), cells, response, np.zeros(design.size))
+    table, _ = Table.of(Rows(y, given, cell), cells, response, np.zeros(design.size))
     free, prior = [index[1, 0] for index in design.index], np.array([1.0, 0.4, 0.5])
     variances, mean = np.full(design.size, 1e-12), np.zeros(design.size)
     variances[free] = prior**2

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import stepdensity as sd
-from stepdensity.conditional import ConditionalFit
+from stepdensity.conditional import ConditionalFit, is_saved
 
 
 @pytest.fixture(scope="module")
@@ -76,16 +76,19 @@ def test_at_has_every_answer(fit, tmp_path):
     assert "median" in str(local.summary())
     assert local.plot().lines
     local.save(tmp_path / "local.nc")
+    assert not is_saved(tmp_path / "local.nc")
     assert sd.load(tmp_path / "local.nc").ppf(0.9) == pytest.approx(local.ppf(0.9))
 
 
 def test_saving(fit, data, tmp_path):
     fit.save(path := tmp_path / "fit.nc")
+    assert is_saved(path)
     some = data[:5].assign(sex=["f", "$m$", "f", "new", "f"])
     for again in ConditionalFit.load(path), pickle.loads(pickle.dumps(fit)):
         np.testing.assert_array_equal(again.ppf(0.9, some), fit.ppf(0.9, some))
         assert repr(again) == "<ConditionalFit of 'y' given 'age', 'sex': n=600>"
     path.write_bytes(path.read_bytes()[:5000])
+    assert not is_saved(path)
     with pytest.raises(sd.DataError, match="damaged"):
         ConditionalFit.load(path)
 
@@ -111,6 +114,7 @@ def test_other_plots(fit, kind, along, label):
     ax = fit.plot(kind=kind, along=along)
     ax.figure.canvas.draw()
     assert ax.get_ylabel() == label
+    assert np.ptp(ax.get_xlim()) > 4
 
 
 def test_bad_questions(fit, data):
