@@ -125,7 +125,8 @@ def simulated(folder: Path) -> Any:
 def numbers(folder: Path) -> pd.DataFrame:
     rows = []
     for name, x, y, grid, found in simulated(folder):
-        fit, seconds = timed(sd.fit_conditional, y, x, seed=0)
+        method = "nuts" if y.size > 300 else "laplace"
+        fit, seconds = timed(sd.fit_conditional, y, x, method=method, seed=0)
         truth, qgam = LAWS[name](POINTS), found["qgam"].to_numpy()[: POINTS.size, :5].T
         density = found["gamlss"]["density"].to_numpy().reshape(grid.size, -1)
         error = centile_error(truth, fit.ppf(LEVELS[:, None], POINTS))
@@ -152,7 +153,7 @@ def groups(_: Path) -> pd.DataFrame:
             rng = np.random.default_rng([i, size])
             z = rng.standard_normal(40)
             y = law(np.repeat(z, size)).rvs(40 * size, random_state=rng)
-            fit = sd.fit_conditional(y, np.repeat(labels, size), seed=0)
+            fit = sd.fit_conditional(y, np.repeat(labels, size), method="laplace", seed=0)
             alone = [sd.fit(part, method="laplace", seed=0) for part in y.reshape(40, -1)[::4]]
             truth, grid = law(z[::4]), grid_over(y)
             centiles = (
@@ -246,7 +247,7 @@ def scale(_: Path) -> pd.DataFrame:
     y, group = grouped(200, 500)
     sd.fit(y[:500]), sd.fit_conditional(y[:1000], group[:1000], method="laplace")  # to compile
     measure(
-        "10 of 200 groups of 500, each alone", lambda: [sd.fit(p) for p in y.reshape(200, -1)[:10]]
+        "5 of 200 groups of 500, each alone", lambda: [sd.fit(p) for p in y.reshape(200, -1)[:5]]
     )
     measure("200 groups of 500", sd.fit_conditional, y, group, seed=0)
     for count in (200, 1000):

@@ -75,7 +75,7 @@ def _log_evidence(precision: Floats, pull: Floats, spectrum: Floats) -> Floats:
 
 
 def _weigh(log_evidence: Floats) -> tuple[Floats, float]:
-    """Return each level's probability of each spectrum and size, and the term's log Bayes factor."""
+    """Return each level's probability of each spectrum and size, and the log Bayes factor."""
     outliers = _OUTLIERS if len(log_evidence) > 1 else {0: 1.0}
     steps = [(np.arange(_SIZES.size) + step).clip(max=_SIZES.size - 1) for step in outliers]
     joint = np.stack(
