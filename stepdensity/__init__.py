@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from stepdensity.errors import DataError
 
 if TYPE_CHECKING:
-    from stepdensity.api import fit, fit_counts, fit_intervals, fit_rates
+    from stepdensity.api import fit, fit_counts, fit_intervals, fit_rates, load
     from stepdensity.conditional import fit_conditional
-    from stepdensity.results import Estimate, Fit, compare, load
+    from stepdensity.results import Estimate, Fit, compare
 
 __version__ = "0.1.0"
 __all__ = [
@@ -35,7 +35,7 @@ def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `stepdensity --help` does not wait for SciPy and xarray.
     if name not in __all__:
         raise AttributeError(f"module 'stepdensity' has no attribute {name!r}")
-    home = "api" if name.startswith("fit") else "results"
+    home = "api" if name.startswith(("fit", "load")) else "results"
     home = "conditional" if name == "fit_conditional" else home
     return getattr(import_module(f"stepdensity.{home}"), name)
 

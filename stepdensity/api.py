@@ -1,7 +1,8 @@
 """The front door: `fit`, and its twins for counts, intervals and rates."""
 
 from collections.abc import Iterable
-from typing import Any
+from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
@@ -15,7 +16,11 @@ from stepdensity.models.arrays import Seed
 from stepdensity.priors.choice import PriorOption
 from stepdensity.progress import progress
 from stepdensity.results import Fit
+from stepdensity.results import load as load_fit
 from stepdensity.results.rows import keep_rows
+
+if TYPE_CHECKING:
+    from stepdensity.conditional import ConditionalFit
 
 type Bounds = tuple[float | None, float | None] | None
 
@@ -230,3 +235,21 @@ def _check_same_options(earlier: Fit, **options: Any) -> None:
     new, old = Options.checked(**given), earlier.tally.options
     if changed := [name for name in given if getattr(new, name) != getattr(old, name)]:
         raise DataError(f"a fit as the prior keeps its own {' and '.join(changed)}; leave that out")
+
+
+def load(path: str | PathLike[str]) -> "Fit | ConditionalFit":
+    """Read a fit of either kind that `save` wrote. It answers as the original did.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is not a saved fit, or needs a newer stepdensity.
+    """
+    try:
+        return load_fit(path)
+    except DataError:
+        from stepdensity.conditional import ConditionalFit, is_saved  # slow to import
+
+        if not is_saved(path):
+            raise
+    return ConditionalFit.load(path)

@@ -4,21 +4,21 @@ import warnings
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from stepdensity.api import load
 from stepdensity.commands.overview import write_tidy
 from stepdensity.commands.terminal import note, say, say_json
 from stepdensity.data import Tally
 from stepdensity.errors import DataError
 from stepdensity.progress import progress
 from stepdensity.results import Fit, Summary
-from stepdensity.results import load as load_fit
 from stepdensity.results.storage.table import curves, write_table
 from stepdensity.results.storage.writing import replacing
 
 if TYPE_CHECKING:
-    from stepdensity.conditional import ConditionalFit
+    pass
 
 _NO_GLYPH = (
     "The font lacks some characters of the names, which are drawn as boxes. Name a font that has "
@@ -29,18 +29,6 @@ _NO_GLYPH = (
 def fitted(tally: Tally, args: Namespace) -> Fit:
     """Fit counted data."""
     return Fit.from_tally(tally, method=args.method, seed=args.seed)
-
-
-def load(path: str) -> "Fit | ConditionalFit":
-    """Read a saved fit of either kind."""
-    try:
-        return load_fit(path)
-    except DataError:
-        from stepdensity.conditional import ConditionalFit
-
-        with suppress(DataError):
-            return ConditionalFit.load(path)
-        raise
 
 
 def loaded(path: str) -> Fit:

@@ -37,7 +37,8 @@ def show(args: Namespace) -> None:
     """Report on a saved fit."""
     check_outputs(args, [args.file])
 
-    from stepdensity.commands.reports import load, report
+    from stepdensity.api import load
+    from stepdensity.commands.reports import report
     from stepdensity.results import Fit
 
     if isinstance(saved := load(args.file), Fit):

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import stepdensity as sd
-from stepdensity.conditional import ConditionalFit, is_saved
+from stepdensity.conditional import is_saved
 
 
 @pytest.fixture(scope="module")
@@ -84,13 +84,13 @@ def test_saving(fit, data, tmp_path):
     fit.save(path := tmp_path / "fit.nc")
     assert is_saved(path)
     some = data[:5].assign(sex=["f", "$m$", "f", "new", "f"])
-    for again in ConditionalFit.load(path), pickle.loads(pickle.dumps(fit)):
+    for again in sd.load(path), pickle.loads(pickle.dumps(fit)):
         np.testing.assert_array_equal(again.ppf(0.9, some), fit.ppf(0.9, some))
         assert repr(again) == "<ConditionalFit of 'y' given 'age', 'sex': n=600>"
     path.write_bytes(path.read_bytes()[:5000])
     assert not is_saved(path)
     with pytest.raises(sd.DataError, match="damaged"):
-        ConditionalFit.load(path)
+        sd.load(path)
 
 
 def test_the_centile_chart_shows_curves_that_never_cross(fit, data):
