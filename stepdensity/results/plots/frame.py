@@ -198,7 +198,9 @@ def histogram(fit: Answers, frame: Frame) -> tuple[Floats, Floats]:
             width = grid.step * max(1, round((edges[1] - edges[0]) / grid.step))
             edges = np.arange(edges[0], edges[-1] + 0.999 * width, width)
         edges = grid.origin + grid.step * (np.unique(grid.nearest(edges + grid.step / 4)) - 0.5)
-        edges = edges.clip(max=upper.max())
+        edges = np.unique(edges.clip(max=upper.max()))
+        if edges.size > 3 and edges[-1] - edges[-2] < (edges[-2] - edges[-3]) / 2:
+            edges = np.delete(edges, -2)  # one value would make a sliver of a bar tall
     elif (lower < upper).all() and lower.size <= 200 and not fit.recording.kinds:
         edges = np.union1d(observations.lower, observations.upper)
         edges = edges[np.isfinite(edges)]

@@ -27,7 +27,8 @@ def are_counts(fits: Sequence[Answers]) -> bool:
     if not all(side.grid and side.grid.step == 1 for side in sides):
         return False
     x = possible_values(fits)
-    return bool(np.ptp(x) < (_FEW_COUNTS if 0 <= x[0] <= 1 else _FEW_INTEGERS))
+    well_filled = min(_FEW_COUNTS, min(fit.n for fit in fits) / 10) if 0 <= x[0] <= 1 else 0
+    return bool(np.ptp(x) < max(well_filled, _FEW_INTEGERS))
 
 
 def possible_values(fits: Sequence[Answers]) -> Floats:
