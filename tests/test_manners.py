@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -63,17 +62,6 @@ def test_fits_in_several_threads_equal_those_in_one_and_change_no_setting(two_th
     with ThreadPoolExecutor(4) as pool:
         np.testing.assert_allclose(list(pool.map(median, range(4))), alone, rtol=1e-9)
     assert (blas_threads(), warnings.filters) == ({2}, filters)
-
-
-def test_sampling_leaves_no_thread_state_behind():
-    def states():
-        return len(sys._current_exceptions()) - threading.active_count()
-
-    sd.fit(X, seed=0)
-    before = states()
-    for seed in range(3):
-        sd.fit(X, seed=seed)
-    assert states() <= before
 
 
 @pytest.mark.skipif(not os.path.isdir("/proc"), reason="needs a folder that nobody can write")

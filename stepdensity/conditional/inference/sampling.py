@@ -9,7 +9,7 @@ import xarray as xr
 from stepdensity.conditional.inference.curvature import Root
 from stepdensity.conditional.model.design import SHARED
 from stepdensity.conditional.model.likelihood import TableLikelihood
-from stepdensity.inference.samplers.internals import for_nutpie
+from stepdensity.inference.samplers.internals import Function
 from stepdensity.inference.samplers.nuts import run_nuts
 from stepdensity.models.arrays import Floats
 
@@ -88,6 +88,6 @@ def draw(
         run["posterior"] = labelled(np.asarray(run["posterior/whitened"]))
         return run
 
-    compiled = for_nutpie(log_density, mean.size, "whitened")
+    compiled = Function(log_density, mean.size, "whitened")
     settings: dict[str, Any] = {"tune": 50, "maxdepth": 7, "cores": 1}
     return run_nuts(compiled, draws=DRAWS, chains=CHAINS, seed=rng, finish=finish, **settings)

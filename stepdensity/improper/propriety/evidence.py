@@ -10,7 +10,7 @@ from stepdensity.improper.propriety.walks.anchor import Anchor
 from stepdensity.improper.propriety.walks.walk import Walk
 from stepdensity.inference.bridge import LogEstimate, bridge_sampling
 from stepdensity.inference.diagnostics import diagnose
-from stepdensity.inference.samplers.internals import for_nutpie
+from stepdensity.inference.samplers.internals import Function
 from stepdensity.inference.samplers.nuts import run_nuts
 from stepdensity.models.arrays import Floats
 
@@ -81,7 +81,7 @@ def _sample(anchor: Anchor, rng: np.random.Generator) -> Floats:
         values, gradients = target.with_gradient((mean + factor @ point)[None])
         return values[0], gradients[0] @ factor
 
-    compiled = for_nutpie(whitened, target.size, "point")
+    compiled = Function(whitened, target.size, "point")
     # The runner's own retries can take minutes on a funnel, so make one of bounded length.
     for settings in _RUNS[: None if target.size <= SMALL else 1]:
         # One core, since the compiled density is not thread-safe.

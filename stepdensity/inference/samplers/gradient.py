@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stepdensity.inference.samplers.internals import for_nutpie, machine_code
+from stepdensity.inference.samplers.internals import Function, machine_code
 from stepdensity.models.posterior import Target
 
 _compiled: dict[tuple[str, ...], Callable[..., Any]] = {}
@@ -24,4 +24,4 @@ def compile_target(target: Target) -> Any:
             function = machine_code(compile_log_density(target))
             function(*arrays.values(), np.zeros(size))  # Numba waits for the first call
             _compiled[names] = function
-    return for_nutpie(partial(_compiled[names], *arrays.values()), size, "whitened")
+    return Function(partial(_compiled[names], *arrays.values()), size, "whitened")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from stepdensity.inference.samplers.internals import Function
 from stepdensity.inference.samplers.retries import Finish, check_run_length, thinned, until_sound
 from stepdensity.models.arrays import Seed
 
@@ -24,7 +25,7 @@ def run_nuts(
     finish: Finish = lambda idata: idata,
     **settings: Any,
 ) -> xr.DataTree:
-    """Sample a model compiled for nutpie, and return only a run that passes its diagnostics.
+    """Sample a `Function` or a model compiled for nutpie, until a run passes its diagnostics.
 
     A retry runs longer and is thinned; only divergences call for smaller steps. `until_sound`
     takes the options from `check` to `finish`, and `nutpie.sample` the other `settings`.
@@ -32,11 +33,12 @@ def run_nuts(
     import nutpie  # slow to import
 
     check_run_length(draws, chains)
+    is_function = isinstance(compiled, Function)
     rng = np.random.default_rng(seed)
 
     def attempt(effort: int, diverged: int) -> xr.DataTree:
         sampler = nutpie.sample(
-            compiled,
+            compiled.for_nutpie((tune + draws) * effort) if is_function else compiled,
             draws=draws * effort,
             tune=tune * effort,
             chains=chains,
@@ -50,6 +52,8 @@ def run_nuts(
         try:
             return thinned(sampler.wait(), effort)
         except KeyboardInterrupt:
+            if is_function:
+                compiled.stop()
             sampler.cancel()
             raise
 

@@ -1,22 +1,45 @@
 """The unpublished names of nutpie and PyTensor still do what we use them for."""
 
+import _thread
+import sys
+import time
+from contextlib import nullcontext
+from itertools import count
+
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
 import pytest
 
 from stepdensity.inference.samplers.gradient import compile_target
-from stepdensity.inference.samplers.internals import for_nutpie, machine_code
+from stepdensity.inference.samplers.internals import Function, machine_code
 from stepdensity.inference.samplers.nuts import run_nuts
 from stepdensity.models import SimpleRandomDensity
 from stepdensity.models.posterior import Posterior
 
 
 def test_nutpie_samples_a_plain_function():
-    model = for_nutpie(lambda x: (-(x - 1) @ (x - 1) / 2, 1 - x), 2, "x")
+    model = Function(lambda x: (-(x - 1) @ (x - 1) / 2, 1 - x), 2, "x")
     idata = run_nuts(model, draws=300, tune=50, cores=1, seed=1)
     error = 1 / np.sqrt(idata.attrs["min_ess"])
     assert idata["posterior/x"].mean(["chain", "draw"]).values == pytest.approx(1, abs=4.5 * error)
+
+
+@pytest.mark.parametrize("ending", [None, KeyboardInterrupt, RuntimeError])
+def test_no_thread_state_outlives_a_run(ending):
+    calls, before = count(), set(sys._current_exceptions())
+
+    def log_density(x):
+        if next(calls) == 5000 and ending:
+            _thread.interrupt_main() if ending is KeyboardInterrupt else 1 / 0
+        return -x @ x / 2, -x
+
+    with pytest.raises(ending) if ending else nullcontext():
+        run_nuts(
+            Function(log_density, 2, "x"), draws=10**4 if ending else 200, cores=1, check=False
+        )
+    time.sleep(0.5)  # for a cancelled chain to end its draw
+    assert set(sys._current_exceptions()) <= before
 
 
 def test_machine_code_computes_the_function():
@@ -32,4 +55,4 @@ def test_one_compilation_serves_every_size(monkeypatch):
 
     compile_target(target(2))
     monkeypatch.delattr(pytensor, "function")
-    assert compile_target(target(7)).n_dim == 7
+    assert compile_target(target(7)).size == 7
