@@ -108,11 +108,12 @@ def _routes(anchor: Anchor, runaway: Anchor | None = None) -> list[tuple[int, in
         slack = np.where(target.is_transformed, spread, np.log(spread / widths))
         suspicion += slack
     indices: list[int] = []
+    has_no_poles = structure.has_bounded_likelihood(target.model)
     for block in target.blocks:
         elements = block.coordinates[~target.is_discrete[block.coordinates]]
         # Such an element escapes only with a parent, a flat prior or a Potential to drive it.
-        is_tame = target.size > SMALL and block.has_proper_prior and block.transform is None
-        if is_tame or (elements >= target.dense).any():
+        is_tame = block.has_proper_prior and (block.transform is None or has_no_poles)
+        if (is_tame and target.size > SMALL) or (elements >= target.dense).any():
             elements = elements[np.argsort(-slack[elements])[:_SAMPLED_ELEMENTS]]
         indices += elements.tolist()
     indices.sort(key=lambda index: -suspicion[index])

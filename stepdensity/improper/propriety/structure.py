@@ -41,11 +41,12 @@ def is_normalised(model: pm.Model, variable: Variable) -> bool:
 
 def is_proper_by_construction(model: pm.Model) -> bool:
     """Whether every prior is proper and the likelihood is bounded, which proves μ₀ finite."""
-    return (
-        not model.potentials
-        and all(is_normalised(model, variable) for variable in model.basic_RVs)
-        and all(_is_bounded(model, variable) for variable in model.observed_RVs)
-    )
+    return has_bounded_likelihood(model) and all(is_normalised(model, v) for v in model.free_RVs)
+
+
+def has_bounded_likelihood(model: pm.Model) -> bool:
+    """Whether the likelihood is known to have no pole."""
+    return not is_formula(model) and all(_is_bounded(model, v) for v in model.observed_RVs)
 
 
 def tied_values(model: pm.Model) -> list[float]:

@@ -25,7 +25,9 @@ class Walls:
     def __init__(self, target: Target, inside: Floats, probes: Floats) -> None:
         self._target, self._margins = target, []
         outside = target.log_density(probes) == -np.inf
-        if not (target.has_gradient and outside.any()):
+        if not (
+            target.has_gradient and outside.any() and target.log_density(inside[None]) > -np.inf
+        ):
             return
         x, candidates = target.x, list(_margins(target))
         evaluate = pm.compile([x], candidates, mode=LITERAL, on_unused_input="ignore")

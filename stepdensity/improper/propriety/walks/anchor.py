@@ -63,11 +63,12 @@ def natural_scales(target: Target, point: Floats) -> Floats:
 def free_anchor(target: Target, start: Floats, rng: np.random.Generator) -> Anchor:
     """Fit the whole density. The fit of an improper one may run away, and not converge."""
     gaussian, unlimited = _cautious(target, start), np.full(target.size, np.inf)
-    spreads = np.geomspace(1, 1e3, 40)[:, None]
-    spreads = np.where(target.is_transformed, 1 + np.log(spreads), spreads * gaussian.widths)
-    walls = Walls(target, start, start + spreads * rng.standard_normal(spreads.shape))
+    walls = _walls_near(target, gaussian, rng)
     space = Slice(target, walls, np.arange(target.size), standard_nodes(target, rng), unlimited)
     fit = space.fit(gaussian, rounds=_ROUNDS, tolerance=_tolerance(target))
+    if not walls and fit.objective > -np.inf and (walls := _walls_near(target, fit.gaussian, rng)):
+        space = replace(space, walls=walls)
+        fit = space.fit(fit.gaussian, rounds=_ROUNDS, tolerance=_tolerance(target))
     # A fit that runs away also comes to rest, once rounding hides the way on.
     blurred = space.rounding(fit.gaussian) + space.noise(fit.gaussian) > _MAX_ROUNDING
     return Anchor(space, replace(fit, converged=fit.converged and not blurred))
@@ -120,6 +121,13 @@ def looseness(anchor: Anchor) -> Floats:
     operator = LinearOperator((target.size, target.size), curvature, dtype=float)
     response = np.abs(cg(operator, space.nodes[0], rtol=1e-3, maxiter=100)[0])
     return np.where(is_flat, np.fmax(response / np.median(response) / 10, 1), 1)
+
+
+def _walls_near(target: Target, gaussian: Approximation, rng: np.random.Generator) -> Walls:
+    spreads = np.geomspace(1, 1e3, 40)[:, None]
+    spreads = np.where(target.is_transformed, 1 + np.log(spreads), spreads * gaussian.widths)
+    probes = gaussian.mean + spreads * rng.standard_normal(spreads.shape)
+    return Walls(target, gaussian.mean, probes)
 
 
 def _cautious(target: Target, point: Floats) -> Approximation:

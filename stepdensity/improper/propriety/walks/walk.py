@@ -213,9 +213,11 @@ def _visit(
     level = stations[-1].log_shell - np.log(distance) if stations else -np.inf
     # A sudden drop may only mean that the fit has slipped off a ridge, so it must be precise.
     on_plateau = len(stations) > 2 and stations[-1].log_shell > stations[-2].log_shell - 0.1
+    sketch = None
     if _is_sketched(space, index, stations):
-        space = space.sketchy()
-        fit = space.assess(replace(start, mean=space.target.reassigned(start.mean)))
+        sketch = space.sketchy().assess(replace(start, mean=space.target.reassigned(start.mean)))
+    if sketch and sketch.log_mass < level - 1:  # a sketch is too rough to show anything but a fall
+        space, fit = space.sketchy(), sketch
     elif is_careful(space, index):
         fit = space.fit(start, tolerance=lambda _: 1e-3, rounds=30)
     elif on_plateau:
@@ -223,7 +225,13 @@ def _visit(
     else:
         expected = level if len(stations) > 1 else heights.max() + 100
         share = 0.002 if space.walls else 0.02  # a narrow fit understates what it has to gain
-        fit = space.fit(start, tolerance=lambda log_mass: share * (expected - log_mass))
+        # Local coordinates can take for ever to settle, and far down it is the trend that counts.
+        is_brief = space.target.dense < space.target.size and _has_vanished(stations)
+        fit = space.fit(
+            start,
+            tolerance=lambda log_mass: share * (expected - log_mass),
+            rounds=3 if is_brief else 12,
+        )
 
     parts = space.target.parts(fit.gaussian.mean)
     overflows = parts.largest_exponent > _OVERFLOW
@@ -238,7 +246,7 @@ def _visit(
     was_blurred = bool(stations) and stations[-1].rounding > 1e-7 and not _has_vanished(stations)
     # Rounding matters little beside a huge drop, unless it is what caused the drop.
     too_rough = blur > MAX_ROUNDING or rounding > MAX_ROUNDING * max(1, 0 if was_blurred else drop)
-    if too_rough or (on_plateau and drop > 1 and not fit.converged):
+    if too_rough or (on_plateau and stations[-1].converged and drop > 1 and not fit.converged):
         spent = overflows or was_blurred or space.rounding(start) + parts.rounding > 1e-9
         return "precision" if spent else "lost"
     return Station(distance, fit.gaussian, fit.log_mass, rounding, fit.converged, parts)
