@@ -36,7 +36,7 @@ def improper_report(findings: list[Finding]) -> ProprietyReport:
         if step[block.coordinates].any()
     }
     limits = _limits(walk, step)
-    slope = max(round(slopes(witness(walk))[-1], 2), 0.0)
+    slope = max(0.0, round(slopes(witness(walk))[-1], 2))
     reason = (
         f"The mass does not run out as {_arrows(limits)}. Its logarithm has slope {slope:.3g} "
         "against log distance, and finite mass needs a negative slope."
