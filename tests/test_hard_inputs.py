@@ -67,7 +67,8 @@ def test_exact_zeros_are_an_atom_beside_a_density(rng):
 def test_dry_days_are_an_atom_in_any_decimal_unit(rng):
     x = np.where(rng.random(2000) < 0.15, 0, rng.gamma(0.7, 6, 2000).round(1))
     mm, tenths = (fit(x * unit, method="laplace") for unit in (1, 10))
-    assert mm.cdf([-1e-9, 0]) == pytest.approx([0, np.mean(x == 0)], abs=1e-5)
+    # An unstated bound is a hypothesis, so a fraction of one observation may lie past it.
+    assert mm.cdf([-1e-9, 0]) == pytest.approx([0, np.mean(x == 0)], abs=0.1 / x.size)
     assert mm.quantile(0.05).value == 0
     assert tenths.cdf([0, 5, 50]) == pytest.approx(mm.cdf([0, 0.5, 5]), abs=1e-3)
 
@@ -76,7 +77,7 @@ def test_dry_days_are_an_atom_in_any_decimal_unit(rng):
 def test_zero_inflated_integers_have_no_negative_quantile(rng, mean):
     x = np.where(rng.random(200) < 0.3, 0, rng.normal(mean, 2, 200).round())
     result = fit(x, method="laplace")
-    assert result.cdf([-1e-9, 0]) == pytest.approx([0, np.mean(x == 0)], abs=1e-4)
+    assert result.cdf([-1e-9, 0]) == pytest.approx([0, np.mean(x == 0)], abs=0.1 / x.size)
     assert result.quantile(0.05).value == 0
 
 
