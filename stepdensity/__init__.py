@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from stepdensity.conditional import fit_conditional
     from stepdensity.results import Estimate, Fit, compare
 
-__version__ = "0.1.0"
+__version__ = "0.3.0.dev0"
 __all__ = [
     "DataError",
     "Estimate",

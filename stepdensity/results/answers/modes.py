@@ -27,26 +27,35 @@ class Mode(NamedTuple):
     probability: float
 
 
-def find_modes(distribution: Distribution, n: float) -> list[Mode]:
-    """Return the modes from left to right, for a density estimated from `n` values."""
+def find_modes(distribution: Distribution, n: float, known: tuple[float, float]) -> list[Mode]:
+    """Return the modes from left to right, for a density estimated from `n` values.
+
+    Outside `known` the data say nothing of the shape, so the density there may be any height.
+    """
     if not distribution.continuous:
         return []
     edges, mean = distribution.edges, distribution.mean_heights / distribution.share
     min_mass = float(np.clip(5 / max(n, 1), 0.001, 0.02))
 
+    untold = (edges[1:] > known[1]) | (edges[:-1] < known[0])
+
+    def peaks(heights: Floats, mass: float) -> tuple[np.ndarray, np.ndarray]:
+        walled = np.where(untold, 2 * heights.max(axis=1, keepdims=True), heights)
+        rows, bins = _prominent_peaks(distribution, walled, mass)
+        return rows[~untold[bins]], bins[~untold[bins]]
+
     # Averaging flattens a small peak whose place is uncertain.
-    tops = np.sort(_prominent_peaks(distribution, mean[None], min_mass / 4)[1])
+    tops = np.sort(peaks(mean[None], min_mass / 4)[1])
     if not tops.size:
         return []
     draws = distribution.height_draws[:: max(1, len(distribution.height_draws) // _DRAWS)]
-    rows, bins = _prominent_peaks(distribution, draws / distribution.share, min_mass)
+    rows, bins = peaks(draws / distribution.share, min_mass)
     seen = np.zeros((len(draws), tops.size), dtype=bool)
     seen[rows, _basins(mean, tops, distribution.periodic)[bins]] = True
-    low, high = distribution.known  # the data say nothing of the shape inside an open bucket
     return [
         Mode(_summit(distribution, top), float(probability))
         for top, probability in zip(tops, seen.mean(axis=0), strict=True)
-        if probability >= MIN_PROBABILITY and edges[top] < high and edges[top + 1] > low
+        if probability >= MIN_PROBABILITY
     ]
 
 

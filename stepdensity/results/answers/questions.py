@@ -9,6 +9,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from stepdensity.data import Recording
+from stepdensity.data.incomplete.limits import outermost
 from stepdensity.data.recording.circle import turns_to
 from stepdensity.errors import DataError
 from stepdensity.inference.bands import BandKind
@@ -289,7 +290,9 @@ class Answers:
 
     @cached_property
     def _modes(self) -> list[Mode]:
-        modes = find_modes(self.distribution, float(self.counts.sum()))
+        rows = self.recording.follow_up
+        known = outermost(rows.values) if rows else self.distribution.known
+        modes = find_modes(self.distribution, float(self.counts.sum()), known)
         cells = self.recording.observations
         if cells is not None and cells.periodic:
             at = np.array([mode.location for mode in modes])
@@ -300,7 +303,7 @@ class Answers:
         if cells is None or not cells.step:
             return modes
         # Counts that fall away from zero peak at 0, and not at the edge of its cell, −½.
-        low, high = cells.upper[0] - cells.step / 2, cells.lower[-1] + cells.step / 2
+        low, high = cells.upper.min() - cells.step / 2, cells.lower.max() + cells.step / 2
         return [Mode(float(min(max(location, low), high)), p) for location, p in modes]
 
     def _stored(self, group: str, name: str) -> Floats:

@@ -25,7 +25,7 @@ def test_nutpie_samples_a_plain_function():
     assert idata["posterior/x"].mean(["chain", "draw"]).values == pytest.approx(1, abs=4.5 * error)
 
 
-@pytest.mark.parametrize("ending", [None, KeyboardInterrupt, RuntimeError])
+@pytest.mark.parametrize("ending", [None, KeyboardInterrupt, ZeroDivisionError])
 def test_no_thread_state_outlives_a_run(ending):
     calls, before = count(), set(sys._current_exceptions())
 
@@ -34,7 +34,9 @@ def test_no_thread_state_outlives_a_run(ending):
             _thread.interrupt_main() if ending is KeyboardInterrupt else 1 / 0
         return -x @ x / 2, -x
 
-    with pytest.raises(ending) if ending else nullcontext():
+    # nutpie turns an error into a panic of its own class, which quotes it.
+    stopped = pytest.raises(BaseException, check=lambda error: ending.__name__ in repr(error))
+    with stopped if ending else nullcontext():
         run_nuts(
             Function(log_density, 2, "x"), draws=10**4 if ending else 200, cores=1, check=False
         )

@@ -195,7 +195,7 @@ def test_draws_from_sample_give_the_papers_ball():
         (lambda fit: fit.quantile(0.5, prob=95), "prob must be"),
         (lambda fit: fit.probability(2, 1), "a must be at most b"),
         (lambda fit: fit.probability(np.nan, 1), "NaN"),
-        (lambda fit: fit.band(0, of="sf"), "of must be"),
+        (lambda fit: fit.band(0, of="ppf"), "of must be"),
         (lambda fit: fit.pdf("high"), "x must be numbers"),
         (lambda fit: fit.expectation(2), "f must be a function"),
         (lambda fit: fit.expectation(np.log), "f must be finite"),

@@ -61,6 +61,14 @@ def test_past_the_last_follow_up_limits_are_one_sided(fit):
     assert np.isfinite(fit.quantile(0.5).upper)
 
 
+def test_no_mode_is_claimed_at_the_edge_of_what_was_seen():
+    x = np.random.default_rng(0).normal(10, 2, 2000)
+    assert not sd.fit(np.minimum(x, 9), right_censored=x > 9, **QUICK).modes()
+    assert not sd.fit(np.maximum(x, 11), left_censored=x < 11, **QUICK).modes()
+    (mode,) = sd.fit(np.minimum(x, 13), right_censored=x > 13, **QUICK).modes()
+    assert mode == pytest.approx((10, 1), abs=0.5)
+
+
 def test_a_plateau_of_survivors_stays():
     rng = np.random.default_rng(0)
     x, end = (
