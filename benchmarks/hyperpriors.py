@@ -36,8 +36,8 @@ FITTED = [
 LEVELS = (np.arange(40) + 0.5) / 40
 LIMIT = 3.0  # of the log odds: what these densities do not need, others may
 SHRINKAGE = 0.2  # of the log odds, toward zero
-# Set so that bands hold the truth about 95% of the time. Small samples miss more for the same cost.
-MISS_COSTS = {100: 6.0, 1_000: 3.0, 10_000: 3.0}
+# Set so that bands hold the truth about 95% of the time. Small samples need the higher cost.
+MISS_COSTS = {100: 3.5, 1_000: 1.5, 10_000: 1.5}
 # Takes the log odds of τ at its named sizes to those at all its scales.
 SIZES = np.array(
     [

@@ -21,6 +21,7 @@ _MOST_NODES = 3  # of one stratum
 _LEAST_RANK = 40
 _LARGE_SCALE = 0.02
 _FLATTENING = 0.7  # unlikely nodes are taken more often, with less weight: they set outer limits
+_ALLOWANCE = 0.05  # the variance of each added wave, against that of the sampling noise
 _DROPPED_VARIANCE = 0.003
 
 
@@ -60,7 +61,9 @@ def _candidate(
     waves = scale * discrepancy.waves(submodel)
     latent = widened(submodel.given(weighed.rougher(score)), waves)
     start = np.append(weighed.mode.coefficients, np.zeros(waves.shape[1]))
-    factor, start = _low_rank(latent, climb(latent, likelihood, start, tolerance=1e-3))
+    mode = climb(latent, likelihood, start, tolerance=1e-3)
+    latent, start = _with_allowance(latent, mode, likelihood, discrepancy.waves(submodel, decay=0))
+    factor, start = _low_rank(latent, climb(latent, likelihood, start, tolerance=np.inf))
     latent = replace(latent, basis=factor, precision=np.eye(start.size))
     mode = climb(latent, likelihood, start)
     edges = submodel.layout.partition.edges
@@ -68,6 +71,20 @@ def _candidate(
     # The weight already counts the evidence, which sampling would count again.
     label = submodel.label + submodel.layout.remark
     return Candidate(density, np.log(weight) - mode.log_integral, label, weighed.log_evidence, mode)
+
+
+def _with_allowance(
+    latent: Latent, mode: PosteriorMode, likelihood: Likelihood, waves: Floats
+) -> tuple[Latent, Floats]:
+    """Add faint waves that widen the bands, and shift m so that the mode stays where it was.
+
+    This alone is not Bayes's theorem. Real densities are not draws from the prior, and without it
+    the bands hold them too seldom; docs/accuracy.md says by how much.
+    """
+    columns, masses = waves * np.sqrt(_ALLOWANCE / max(likelihood.n, 100)), np.exp(mode.log_masses)
+    pull = (likelihood.score(masses) - likelihood.degree * masses) @ columns
+    shifted = replace(latent, mean=latent.mean - columns @ pull)
+    return widened(shifted, columns), np.append(mode.coefficients, pull)
 
 
 def _low_rank(latent: Latent, mode: PosteriorMode) -> tuple[Floats, Floats]:

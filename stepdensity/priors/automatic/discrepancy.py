@@ -23,7 +23,7 @@ def log_prior() -> Floats:
     return log_softmax(np.interp(np.log(SCALES), sizes, hyper.DISCREPANCY_LOG_ODDS))
 
 
-def waves(submodel: Submodel) -> Floats:
+def waves(submodel: Submodel, *, decay: float = hyper.DISCREPANCY_DECAY) -> Floats:
     """Return the columns that τ multiplies: cosines of a bin's place in the core."""
     layout = submodel.layout
     places = layout.places[layout.core.start : layout.core.stop + 1]
@@ -31,7 +31,7 @@ def waves(submodel: Submodel) -> Floats:
     half_turns = np.arange(1, min(_WAVES, places.size - 1) + 1)
     odd = half_turns % 2 * layout.joined  # on a circle, these are sines of whole turns
     cosines = np.cos(np.pi * (np.outer(places, half_turns + odd) - odd / 2))
-    on_core = np.sqrt(2) * cosines / (half_turns + odd) ** hyper.DISCREPANCY_DECAY
+    on_core = np.sqrt(2) * cosines / (half_turns + odd) ** decay
     return layout.hold(on_core)
 
 

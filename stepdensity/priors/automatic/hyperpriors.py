@@ -5,21 +5,21 @@ The other constants of this package lay out bins, or are numerical tolerances.
 
 # A submodel's prior probability is proportional to the exponential of the sum over its traits.
 LOG_ODDS = {
-    "very smooth": 1.0,
-    "smooth": 1.1,
-    "rough": 1.5,
-    "uneven": -1.0,
+    "very smooth": 1.1,
+    "smooth": 0.8,
+    "rough": 1.3,
+    "uneven": -0.7,
     "in detail": -3.0,
     "a step at each bucket": 0.0,
-    "normals": -0.1,
-    "similar normals": 0.2,
-    "another normal": -0.8,
-    "jump": -2.1,
-    "kink": -0.7,
-    "flat": 0.8,
-    "exponential": -2.2,
+    "normals": 0.0,
+    "similar normals": 0.3,
+    "another normal": -0.9,
+    "jump": -2.0,
+    "kink": -0.5,
+    "flat": 1.0,
+    "exponential": -2.1,
     "normal": 0.6,
-    "hyperbolic": -0.5,
+    "hyperbolic": -0.4,
     "Gumbel": -3.0,
     "gamma": 2.1,
     "von Mises": 1.0,
@@ -27,13 +27,13 @@ LOG_ODDS = {
     "plain axis with powers": 0.4,
     "log axis": -0.6,
     "shifted log axis": 1.1,
-    "slope's log axis": 0.1,
+    "slope's log axis": 0.2,
     "asinh axis": -3.0,
     "circle": 0.0,
     "axis of bins": 0.0,
     "tail": 0.0,
-    "cliff": -1.1,
-    "slope": -2.8,
+    "cliff": -1.3,
+    "slope": -2.9,
     "bound": 0.0,
     "supposed bound": -3.5,
     "open tail": 0.0,
@@ -42,7 +42,7 @@ LOG_ODDS = {
 
 # The log odds of the discrepancy's size τ, at values between which they are interpolated.
 DISCREPANCY_SIZES = 1e-5, 1e-3, 0.01, 0.03, 0.1, 0.3
-DISCREPANCY_LOG_ODDS = 1.2, 1.4, -1.9, -2.8, 1.5, 0.4
+DISCREPANCY_LOG_ODDS = 2.2, 2.1, -2.1, -1.8, -1.0, 0.2
 DISCREPANCY_DECAY = 0.5  # the j-th wave's sd is τ / j^decay
 
 TREND_SD = 0.7  # of the log density's change along each standardised trend
