@@ -27,7 +27,7 @@ def test_order_statistics_spread_a_cell_evenly_and_skip_gaps():
     ("draw", "ends"),
     [
         (lambda rng: rng.random(2000), ["cliff", "cliff"]),
-        (lambda rng: rng.gamma(2, size=2000), ["slope", "tail"]),
+        (lambda rng: 100 + rng.gamma(2, size=2000), ["slope", "tail"]),
         (lambda rng: rng.standard_t(5, size=2000), ["tail", "tail"]),
     ],
 )
