@@ -74,6 +74,9 @@ def smooth_estimate(
             ordinates = _decide(widths[bins % k], heights[bins % k])
             windows.append(ordinates[np.repeat((bins >= start) & (bins < stop), PIECES.size)])
     ordinates = np.concatenate(windows)
+    # Wildly unequal widths cost the solver a few digits of each bin's probability.
+    means = ordinates.mean(axis=1).reshape(k, -1) @ PIECES
+    ordinates *= np.repeat(heights / means, PIECES.size)[:, None]
     if periodic:
         ordinates[-1, -1] = ordinates[0, 0]
     return SplineDensity(edges, ordinates.T.copy())
