@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stepdensity.api import load
 from stepdensity.commands.overview import write_tidy
@@ -16,9 +16,6 @@ from stepdensity.progress import progress
 from stepdensity.results import Fit, Summary
 from stepdensity.results.storage.table import curves, write_table
 from stepdensity.results.storage.writing import replacing
-
-if TYPE_CHECKING:
-    pass
 
 _NO_GLYPH = (
     "The font lacks some characters of the names, which are drawn as boxes. Name a font that has "

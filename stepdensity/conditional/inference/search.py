@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
 from stepdensity.conditional.inference import evidence
 from stepdensity.conditional.inference.curvature import Information, Root
@@ -17,7 +18,7 @@ from stepdensity.conditional.model.likelihood import TableLikelihood
 from stepdensity.conditional.model.response import Response
 from stepdensity.conditional.model.shapes import COSINES, DEGREES
 from stepdensity.conditional.model.table import Cells, Rows, Table
-from stepdensity.conditional.model.terms import ATOMS, LOCATION, SCALE, SHAPE
+from stepdensity.conditional.model.terms import ATOMS, LOCATION, SCALE, SHAPE, Term
 from stepdensity.models.arrays import Floats
 
 _PLACE, _SHAPE = {LOCATION, SCALE, ATOMS}, {SHAPE, ATOMS}
@@ -26,6 +27,7 @@ _INTERCEPT_VARIANCE = 100.0
 _HELD = 1e-14  # the variance of a term that may not move yet
 _PILOT_ROWS, _PILOT_ROWS_A_CELL = 4000, 20
 _PAIRS = 6
+_MATTERS = 0.75  # the prior probability that anything changes with a number
 _IDLE = 1e-3  # the precision of the data, over that of the prior
 
 
@@ -51,7 +53,7 @@ class Approximation:
         self.rows, self.design = rows, cells.design
         self.mean, self.variances = np.zeros(self.design.size), np.full(self.design.size, _HELD)
         self.variances[self.design.intercepts] = _INTERCEPT_VARIANCE
-        self.present = np.zeros(len(self.design.terms))
+        self.present = np.full(len(self.design.terms), 0.5)
         table, self._jacobian = Table.of(rows, cells, response, self.mean)
         # Start so wide that a far group is moved to its place, and not explained by a huge scale.
         middles = pd.Series((table.lower + table.upper) / 2).groupby(table.cell).median().abs()
@@ -143,7 +145,7 @@ class Approximation:
         for i, (term, index) in enumerate(zip(self.design.terms, self.design.index, strict=True)):
             if (part := term.channels.start) in self._free:
                 spectra = term.spectra * self._typical(part) ** 2
-                found = evidence.reweigh(*posterior, index, spectra, term.chance_of_none)
+                found = evidence.reweigh(*posterior, index, spectra, self._chance_of_none(term))
                 (wanted[index], self.present[i]), moving[index] = found, True
         if SHAPE in self._free:
             index = np.arange(COSINES)[None]
@@ -154,6 +156,17 @@ class Approximation:
             (np.maximum(wanted, 1e-8 / (1 + self._known)) / self.variances) ** 0.7, 0.03, 30
         )
         self.variances = self.variances * np.where(moving, factor, 1)
+
+    def _chance_of_none(self, term: Term) -> float:
+        """A number may not matter at all, so its terms lend each other credit."""
+        if not term.numbers:
+            return term.chance_of_none
+        pairs = list(zip(self.design.terms, self.present.clip(max=1 - 1e-6), strict=True))
+        log_support = min(
+            -sum(np.log(2 * (1 - p)) for t, p in pairs if column in t.columns and t is not term)
+            for column, _ in term.numbers
+        )
+        return 1 / (1 + float(expit(log_support + logit(_MATTERS) - np.log(2))))
 
     def _typical(self, part: int) -> float:
         if part != LOCATION:

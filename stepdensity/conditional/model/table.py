@@ -138,7 +138,8 @@ class Table(NamedTuple):
         """Like `of`, but rows whose residuals nearly agree are merged at their mean."""
         location, log_scale = cells.effects(pilot)[:, :2].T
         fineness = np.clip((rows.y.size / 1e5) ** 0.25, 1, 3)
-        sums, parts = [], np.zeros((len(cells.centres), len(response.atoms) + 1))
+        sums = []
+        parts: np.ndarray = np.zeros((len(cells.centres), len(response.atoms) + 1))
         for start in range(0, rows.y.size, _BLOCK):
             table, _ = cls.of(rows.take(slice(start, start + _BLOCK)), cells, response, pilot)
             cell, lower, upper, counts, _ = table
@@ -151,5 +152,5 @@ class Table(NamedTuple):
             sums.append(pd.DataFrame(columns).groupby(key).sum())
             parts += table.parts
         total = pd.concat(sums).groupby(level=0).sum()
-        lower, upper, counts = np.array(total.to_numpy().T, order="C")
+        lower, upper, counts = (total[name].to_numpy(copy=True) for name in total)
         return cls(total.index.to_numpy() >> 17, lower / counts, upper / counts, counts, parts)

@@ -22,6 +22,9 @@ FEW_LEVELS = 8
 # Matérn spectra to choose among, as (length on the unit axis, order).
 _CURVES = (0.1, 3.5), (0.2, 3.5), (0.4, 3.5), (0.8, 3.5), (0.1, 1.5), (0.4, 1.5)
 _SURFACES = (0.2, 3.5), (0.6, 3.5)
+# A change of shape is smooth, or rough, or mostly of the skew, or mostly of the peakedness.
+_CHANGES = [(1 + (np.arange(1, VARYING + 1) / knee) ** 2) ** -3.0 for knee in (3, 8)]
+_CHANGES += [np.eye(VARYING)[first] + 0.02 * _CHANGES[0] for first in (0, 1)]
 _MAX_CROSSED = 60
 
 
@@ -81,15 +84,14 @@ class Term:
                 waves = self._number(column).frequencies(size)
                 power = np.kron(power, (1 + (waves * length) ** 2 / 2 / order) ** -(order + 0.5))
             if self.channels.start == SHAPE:
-                cosines = np.arange(1, VARYING + 1)
-                found += [np.kron(power, (1 + (cosines / knee) ** 2) ** -3.0) for knee in (3, 8)]
+                found += [np.kron(power, own) for own in _CHANGES]
             else:
                 found.append(np.repeat(power, self.shape[2]))
         return np.array(found) / np.sum(found, axis=1, keepdims=True)
 
     @property
     def chance_of_none(self) -> float:
-        """The prior probability that the term is absent.
+        """The prior probability that the term is absent, if its covariates matter at all.
 
         A few groups are taken to differ in location and scale, so that an interval for their
         difference is never narrower than the data warrant.
