@@ -16,7 +16,7 @@ from stepdensity.conditional.inference.curvature import Information, Root
 from stepdensity.conditional.model.design import SHARED
 from stepdensity.conditional.model.likelihood import TableLikelihood
 from stepdensity.conditional.model.response import Response
-from stepdensity.conditional.model.shapes import COSINES, DEGREES
+from stepdensity.conditional.model.shapes import COSINES, DEGREES, Family
 from stepdensity.conditional.model.table import Cells, Rows, Table
 from stepdensity.conditional.model.terms import ATOMS, LOCATION, SCALE, SHAPE, Term
 from stepdensity.models.arrays import Floats
@@ -49,7 +49,7 @@ class Approximation:
     gauge: Floats
     _known: Floats
 
-    def __init__(self, rows: Rows, cells: Cells, response: Response) -> None:
+    def __init__(self, rows: Rows, cells: Cells, response: Response, family: Family) -> None:
         self.rows, self.design = rows, cells.design
         self.mean, self.variances = np.zeros(self.design.size), np.full(self.design.size, _HELD)
         self.variances[self.design.intercepts] = _INTERCEPT_VARIANCE
@@ -58,7 +58,7 @@ class Approximation:
         # Start so wide that a far group is moved to its place, and not explained by a huge scale.
         middles = pd.Series((table.lower + table.upper) / 2).groupby(table.cell).median().abs()
         self.mean[self.design.intercepts[1]] = np.log(middles[middles < 1e4].max() / 2 + 1)
-        self.likelihood = TableLikelihood(cells, table, response, DEGREES[2])
+        self.likelihood = TableLikelihood(cells, table, response, family)
         self._free: set[int] = set()
         self._offsets = np.zeros((1, self.design.size))
         # The search has a fixed seed, so that the prior depends on the data alone.
@@ -93,7 +93,8 @@ class Approximation:
                 table, self._jacobian = Table.of(self.rows, cells, response, self.mean)
                 self.likelihood = replace(self.likelihood, table=table)
             if SHAPE not in self._free and step > 1:
-                bases = [replace(self.likelihood, degrees=degrees) for degrees in DEGREES]
+                families = (self.likelihood.family._replace(degrees=own) for own in DEGREES)
+                bases = [replace(self.likelihood, family=family) for family in families]
                 self.likelihood = max(bases, key=lambda base: base(self.mean)[0])
             if step > 1 and gain < tolerance:
                 break
@@ -184,7 +185,7 @@ def approximate(rows: Rows, cells: Cells, responses: list[Response]) -> Approxim
     chances = np.maximum(most / sizes, _PILOT_ROWS / rows.y.size)
     pilot = rows.take(np.random.default_rng(0).random(rows.y.size) < chances[rows.cell])
 
-    starts = [Approximation(pilot, cells, response) for response in responses]
+    starts = [Approximation(pilot, cells, response, Family()) for response in responses]
     for start in starts:
         start.release({LOCATION})
         start.improve(12, 3.0)
@@ -197,7 +198,7 @@ def approximate(rows: Rows, cells: Cells, responses: list[Response]) -> Approxim
         start.improve(20 // len(starts), 0.3)
     best = max(starts, key=lambda start: start.log_evidence)
     # Peaks that stay put and trade mass look at first like a change of location, so try that too.
-    still = Approximation(pilot, cells, best.likelihood.response)
+    still = Approximation(pilot, cells, best.likelihood.response, Family(trading=True))
     still.improve(15, 1.0)
     still.release(_SHAPE)
     for _ in range(2):

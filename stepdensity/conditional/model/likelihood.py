@@ -19,12 +19,12 @@ _CHUNK = 256  # cells at a time
 
 @dataclass(frozen=True, eq=False)
 class TableLikelihood:
-    """A table, with what is needed to give it a probability. `degrees` are those of the base."""
+    """A table, with what is needed to give it a probability."""
 
     cells: Cells
     table: Table
     response: Response
-    degrees: float
+    family: shapes.Family
 
     def __call__(self, coefficients: Floats) -> tuple[float, Floats]:
         """Return the log likelihood and its gradient."""
@@ -34,7 +34,7 @@ class TableLikelihood:
         total, gradient[:, LOCATION], gradient[:, SCALE], by_mass = residuals.log_likelihood(
             self.masses(coefficients, effects), location, log_scale, *self.table[:4]
         )
-        gradient[:, SHAPE:ATOMS] = by_mass @ shapes.CHANGES.T
+        gradient[:, SHAPE:ATOMS] = by_mass @ self.family.changes.T
         if self.response.atoms:
             parts, logs = self.table.parts, log_shares(effects)
             total += (parts * logs).sum()
@@ -45,8 +45,7 @@ class TableLikelihood:
 
     def masses(self, coefficients: Floats, effects: Floats) -> Floats:
         """Return each cell's masses."""
-        base = shapes.student(self.degrees)
-        return shapes.masses_of(base, effects[:, SHAPE:ATOMS], coefficients[SHARED])
+        return self.family.masses(effects[:, SHAPE:ATOMS], coefficients[SHARED])
 
     def information(self, draws: Floats) -> tuple[Floats, Floats]:
         """Return Fisher's information, where the masses are their mean over some `draws`.
@@ -79,7 +78,7 @@ class TableLikelihood:
     def _scores(self, masses: Floats, effects: Floats) -> Floats:
         """Return the score of a value in each bin: (cells, bins, shared + `ATOMS`)."""
         location, scale = effects[:, :1], np.exp(effects[:, 1:2])
-        functions = np.vstack([shapes.BASIS, np.zeros((SHAPE, BINS)), shapes.CHANGES]).T
+        functions = np.vstack([shapes.BASIS, np.zeros((SHAPE, BINS)), self.family.changes]).T
         scores = functions - (masses @ functions)[:, None]
         # Moving or stretching the distribution carries mass across each edge.
         padded = np.pad(masses, [(0, 0), (1, 1)])

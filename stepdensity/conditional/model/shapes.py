@@ -1,6 +1,7 @@
 """The residual's log masses: a Student distribution, plus cosines and a slope for each tail."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -40,14 +41,30 @@ def _beyond_location_and_scale(functions: Floats, degrees: float = 8.0) -> Float
     return functions - (tangents @ np.linalg.lstsq(tangents * weights, functions.T * weights)[0]).T
 
 
-CHANGES = _beyond_location_and_scale(_COSINES[2 : 2 + VARYING])
+_BENDS = _beyond_location_and_scale(_COSINES[2 : 2 + VARYING])
+_TRADES = np.vstack([np.tanh(3 * CENTRES), _COSINES[[1, 0]], _COSINES[2 : VARYING - 1]])
 
 
-def masses_of(base: Floats, varying: Floats, shared: Floats) -> Floats:
-    """Return the bins' masses, given coefficients along the last axis."""
-    logs = varying @ CHANGES
-    logs += base + shared @ BASIS
-    logs -= logs.max(axis=-1, keepdims=True)
-    masses = np.exp(logs, out=logs)
-    masses /= masses.sum(axis=-1, keepdims=True)
-    return masses
+class Family(NamedTuple):
+    """The Student base's degrees of freedom, and how the shape changes with the covariates.
+
+    With `trading`, mass passes between peaks that stay put. Otherwise the shape bends, and leaves
+    moving and stretching to the location and the scale.
+    """
+
+    degrees: float = DEGREES[2]
+    trading: bool = False
+
+    @property
+    def changes(self) -> Floats:
+        """The functions whose coefficients vary, with shape (`VARYING`, bins)."""
+        return _TRADES if self.trading else _BENDS
+
+    def masses(self, varying: Floats, shared: Floats) -> Floats:
+        """Return the bins' masses, given coefficients along the last axis."""
+        logs = varying @ self.changes
+        logs += student(self.degrees) + shared @ BASIS
+        logs -= logs.max(axis=-1, keepdims=True)
+        masses = np.exp(logs, out=logs)
+        masses /= masses.sum(axis=-1, keepdims=True)
+        return masses

@@ -37,7 +37,7 @@ class ConditionalAnswers:
         self.covariates = design.covariates
         draws = np.asarray(idata["posterior/coefficients"]).reshape(-1, design.size)
         self.predictive = Predictive(
-            design, draws, self.joint.variances, likelihood.degrees, likelihood.cells.centres
+            design, draws, self.joint.variances, likelihood.family, likelihood.cells.centres
         )
 
     def at(self, value: Any = None, /, **values: Any) -> Fit:

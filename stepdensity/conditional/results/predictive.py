@@ -74,15 +74,20 @@ class Predictive:
     design : Design
     draws : shape (draws, coefficients)
     variances : shape (coefficients,)
-    degrees : float
+    family : Family
     centres : shape (cells, covariates)
     """
 
     def __init__(
-        self, design: Design, draws: Floats, variances: Floats, degrees: float, centres: Floats
+        self,
+        design: Design,
+        draws: Floats,
+        variances: Floats,
+        family: shapes.Family,
+        centres: Floats,
     ) -> None:
         self.design, self.draws, self.variances = design, draws, variances
-        self.mean, self.degrees, self.centres = draws.mean(axis=0), degrees, centres
+        self.mean, self.family, self.centres = draws.mean(axis=0), family, centres
         self._numbers = {i: c for i, c in enumerate(design.covariates) if isinstance(c, Number)}
 
     def local(self, points: Floats, *, few: bool = False) -> Local:
@@ -94,7 +99,7 @@ class Predictive:
         deviation = np.quantile(np.abs(location - centre), 0.68, axis=0)
         spread = np.hypot(np.exp(log_scale), deviation)
         shared = draws[:, None, SHARED]
-        masses = shapes.masses_of(shapes.student(self.degrees), effects[..., SHAPE:ATOMS], shared)
+        masses = self.family.masses(effects[..., SHAPE:ATOMS], shared)
         masses = masses.reshape(-1, residuals.BINS)
         e = ((centre - location) / scale)[..., None] + (spread / scale)[..., None] * _INNER_EDGES
         rows = np.repeat(np.arange(len(masses)), _INNER_EDGES.size)

@@ -14,6 +14,7 @@ from stepdensity.conditional.model.covariates import Factor, Number
 from stepdensity.conditional.model.design import Design
 from stepdensity.conditional.model.likelihood import TableLikelihood
 from stepdensity.conditional.model.response import Response
+from stepdensity.conditional.model.shapes import Family
 from stepdensity.conditional.model.table import Cells, Rows, Table
 from stepdensity.errors import DataError
 from stepdensity.models.arrays import Floats
@@ -31,7 +32,7 @@ def with_model(
     facts |= {
         "covariates": [asdict(own) for own in likelihood.cells.design.covariates],
         "response": asdict(likelihood.response),
-        "degrees": likelihood.degrees,
+        "family": likelihood.family._asdict(),
     }
     model = {
         "variances": ("coefficient", joint.variances),
@@ -67,7 +68,7 @@ def model_of(idata: xr.DataTree) -> tuple[Joint, dict[str, Any]]:
         Design(covariates, len(response.atoms)), group["centres"].values, group["idle"].values
     )
     table = Table(*(group[name].values for name in Table._fields))
-    likelihood = TableLikelihood(cells, table, response, facts["degrees"])
+    likelihood = TableLikelihood(cells, table, response, Family(**facts["family"]))
     return Joint(
         likelihood, *(group[name].values for name in ("variances", "gauge", "anchor"))
     ), facts

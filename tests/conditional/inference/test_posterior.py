@@ -37,7 +37,7 @@ def test_a_small_case_matches_quadrature(step):
     free, prior = [index[1, 0] for index in design.index], np.array([1.0, 0.4, 0.5])
     variances, mean = np.full(design.size, 1e-12), np.zeros(design.size)
     variances[free] = prior**2
-    likelihood = TableLikelihood(cells, table, response, 4.0)
+    likelihood = TableLikelihood(cells, table, response, shapes.Family(4.0))
     root = Root.of(Information.of(likelihood, mean[None]), variances)
     joint = Joint(likelihood, variances, np.zeros((2, SHARED.stop)), np.zeros(2))
     run = draw(joint, mean, root, "nuts", np.random.default_rng(0))
@@ -49,7 +49,7 @@ def test_a_small_case_matches_quadrature(step):
     for k, skew in enumerate(prior[2] * u):
         ends = y[3:] + np.array([[-0.5], [0.5]]) * (step or 1e-4)
         e = (ends[..., None, None] - points[0, ..., 0]) / np.exp(points[1, ..., 0])
-        below = plain_cdf(e, shapes.student(4.0) + skew * shapes.CHANGES[0])
+        below = plain_cdf(e, shapes.student(4.0) + skew * shapes.Family().changes[0])
         log_density[..., k] += np.log((below[1] - below[0]).clip(1e-300)).sum(axis=0)
     for power in (1, 2):
         exact = (points**power * softmax(log_density)).sum(axis=(1, 2, 3))
@@ -95,7 +95,7 @@ def test_the_root_is_that_of_the_whole_matrix(fit):
 
 
 def test_the_information_about_a_normal_is_the_textbook_one(fit):
-    likelihood = replace(fit.joint.likelihood, degrees=1000.0)
+    likelihood = replace(fit.joint.likelihood, family=shapes.Family(1000.0))
     design, step = likelihood.cells.design, likelihood.response.step
     plain = replace(likelihood, response=Response(step=2 * step, atoms=(-20.0,)))
     found = Information.of(plain, np.zeros((1, design.size))).diagonal[design.intercepts]
