@@ -115,7 +115,8 @@ class Table(NamedTuple):
         makes the table's likelihood that of the rows.
         """
         kinds, atom = len(response.atoms) + 1, response.atom_of(rows.y)
-        parts = np.bincount(rows.cell * kinds + atom, minlength=kinds * len(cells.centres))
+        sizes = np.bincount(rows.cell * kinds + atom, minlength=kinds * len(cells.centres))
+        parts = sizes.reshape(-1, kinds).astype(float)
         rows = rows.take(atom == kinds - 1) if response.atoms else rows
         location, log_scale = cells.design.place(pilot, rows.given)
         centre = cells.effects(pilot)[:, :2][rows.cell]
@@ -130,7 +131,7 @@ class Table(NamedTuple):
         narrow = (width > 0) & (width < _NARROW * np.exp(centre[:, 1]))
         lower[narrow] = upper[narrow] = (lower + upper)[narrow] / 2
         jacobian = np.log(response.slope(rows.y[width == 0])).sum() + log_ratio[width == 0].sum()
-        table = cls(rows.cell, lower, upper, np.ones(width.size), 1.0 * parts.reshape(-1, kinds))
+        table = cls(rows.cell, lower, upper, np.ones(width.size), parts)
         return table, float(jacobian + np.log(width[narrow]).sum())
 
     @classmethod
