@@ -17,8 +17,7 @@ _CURVATURE_COST = 10.0
 _LEAST_EMPHASIS = 1e-4  # a bin's weight in the loss, against the most probable bin's
 _RIPPLE = 0.01  # how far the spline may stray beyond the neighbouring heights, in logs
 _OVERSHOOT = 0.02  # what a bin needs to make up for falling to nothing at one of its edges
-# A lone drop of more, with less mass beyond it, is a bound, and is drawn as a drop.
-_SHEER_NATS, _SHEER_MASS = 5.0, 1e-3
+_SHEER_NATS = 5.0  # a lone drop of more, as at a bound, is drawn as a drop
 _WINDOW, _MARGIN = 256, 32  # in bins; a bin's influence falls by more than half with each bin
 
 _BERNSTEIN_GRAM = np.array([[6, 3, 1], [3, 4, 3], [1, 3, 6]]) / 30
@@ -62,8 +61,6 @@ def smooth_estimate(
     widths, heights, k = np.diff(edges), np.maximum(heights, 1e-300), heights.size
     rises = np.abs(np.diff(np.log(heights), prepend=np.log(heights[0]), append=np.log(heights[-1])))
     sheer = (rises[1:-1] > _SHEER_NATS) & (np.maximum(rises[:-2], rises[2:]) < _SHEER_NATS / 3)
-    below = np.cumsum(widths * heights)[:-1]
-    sheer &= np.minimum(below, 1 - below) < _SHEER_MASS
     breaks = np.r_[0, np.flatnonzero(sheer & (not periodic)) + 1, k]
     windows = []
     for first, last in pairwise(breaks):

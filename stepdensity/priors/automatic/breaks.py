@@ -23,7 +23,10 @@ def break_columns(submodel: Submodel) -> Floats:
     """Return each kind of break at each inner edge of the core, with shape (bins, kind, edge)."""
     t, weights = submodel.axis.t, submodel.layout.weights
     past = t[:, None] - midpoints(t)
-    columns = np.stack([hyper.JUMP_SD * (past > 0), hyper.KINK_SD * np.abs(past) / 2], axis=1)
+    jumps, kinks = 1.0 * (past > 0), np.abs(past) / 2
+    if period := submodel.axis.period:  # spread the way back round the circle, to leave no seam
+        jumps, kinks = jumps - past / period, kinks - past**2 / (2 * period)
+    columns = np.stack([hyper.JUMP_SD * jumps, hyper.KINK_SD * kinks], axis=1)
     columns -= np.tensordot(weights, columns, 1)
     return submodel.layout.hold(columns.reshape(t.size, -1)).reshape(-1, *columns.shape[1:])
 

@@ -18,6 +18,7 @@ from stepdensity.priors.automatic.submodels import LEVEL_VARIANCE, widened
 _CANDIDATES = 4, 10
 _BUDGET = 45_000  # fine partitions get fewer candidates: they cost more, and differ less
 _MOST_NODES = 3  # of one stratum
+_TINY_SAMPLE = 4
 _LEAST_RANK = 40
 _LARGE_SCALE = 0.02
 _FLATTENING = 0.7  # unlikely nodes are taken more often, with less weight: they set outer limits
@@ -33,6 +34,9 @@ def candidates(found: list[Weighed], likelihood: Likelihood) -> list[Candidate]:
     k, rank = found[joint.sum(axis=1).argmax()].submodel.latent.basis.shape
     dense = sum(rows.counts.size for rows in likelihood.rows if isinstance(rows, Kernels))
     total = int(np.clip(_BUDGET // (k * (max(rank, _LEAST_RANK) + dense)), *_CANDIDATES))
+
+    if likelihood.n < _TINY_SAMPLE:  # its rare, very wide normals set the outer limits
+        total *= 2
 
     # A stratum is a submodel with τ small or with τ large. Like ones are side by side.
     large = discrepancy.SCALES > _LARGE_SCALE

@@ -71,7 +71,9 @@ class Catalogue:
             steps = hyper.BUCKET_SD * (within[:, None] == np.unique(within))
             name = "a step at each bucket"
             yield replace(
-                spline(layout, self._finest, 1, _KNOTS[0], trends=steps), label=name, traits=(name,)
+                spline(layout, self._finest, 1, _KNOTS[0], trends=steps),
+                label=f"rough, with {name}",
+                traits=(name,),
             )
 
     def detailed(self) -> Iterator[Submodel]:
