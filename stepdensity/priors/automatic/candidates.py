@@ -18,7 +18,7 @@ from stepdensity.priors.automatic.submodels import LEVEL_VARIANCE, widened
 _CANDIDATES = 4, 10
 _BUDGET = 45_000  # fine partitions get fewer candidates: they cost more, and differ less
 _MOST_NODES = 3  # of one stratum
-_TINY_SAMPLE = 4
+_TINY_SAMPLE = 6
 _LEAST_RANK = 40
 _LARGE_SCALE = 0.02
 _FLATTENING = 0.7  # unlikely nodes are taken more often, with less weight: they set outer limits

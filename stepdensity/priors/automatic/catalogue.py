@@ -16,7 +16,7 @@ from stepdensity.priors.automatic.submodels import Submodel, linear, parametric,
 _KNOTS, _FINE_KNOTS = (24, 64), 300
 _SIMPLE = "flat", "exponential", "normal", "gamma", "von Mises"
 _STRETCHES = 2.0 ** np.arange(8)
-_UNLIKELY = 200  # n values rule out a normal s times wider, once s^(n − 1) is over this
+_UNLIKELY = 2000  # n values rule out a normal s times wider, once s^(n − 1) is over this
 _MOST_NORMALS, _CELLS_PER_NORMAL = 8, 4  # with fewer cells, a mixture would invent peaks in them
 
 
