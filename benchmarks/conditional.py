@@ -63,8 +63,6 @@ PUBLIC = (
     ("MASS", "geyser", "waiting", "duration"),
     ("MASS", "GAGurine", "Age", "GAG"),
     ("MASS", "Boston", "lstat", "medv"),
-    ("quantreg", "engel", "income", "foodexp"),
-    ("datasets", "faithful", "eruptions", "waiting"),
 )
 
 

@@ -124,6 +124,12 @@ def test_counts():
     assert set(fit.rvs(x, seed=0)) <= set(range(200))
 
 
+def test_counts_that_are_mostly_zero():
+    rng = np.random.default_rng(1)
+    fit = quick(rng.poisson(np.exp(4 * (x := rng.random(1000)) - 4)), x)
+    np.testing.assert_allclose(fit.cdf(0, POINTS), np.exp(-np.exp(4 * POINTS - 4)), atol=0.07)
+
+
 def test_an_atom_whose_mass_changes():
     rng = np.random.default_rng(0)
     x = rng.random(2000)
@@ -160,6 +166,7 @@ Y = np.random.default_rng(0).normal(size=50)
     [
         (Y, Y[1:], {}, "one row of covariates for each"),
         (Y[:5], Y[:5], {}, "at least 10"),
+        (1 * (Y > 0), Y, {}, "three different values"),
         (Y, np.ones(50), {}, "one value only"),
         (Y, np.r_[np.inf, Y[1:]], {}, "infinite"),
         (Y, Y[:, None] * np.arange(1, 6), {}, "limit is 4"),

@@ -19,6 +19,7 @@ from stepdensity.conditional.model.response import Response
 from stepdensity.conditional.model.shapes import COSINES, DEGREES, Family
 from stepdensity.conditional.model.table import Cells, Rows, Table
 from stepdensity.conditional.model.terms import ATOMS, LOCATION, SCALE, SHAPE, Term
+from stepdensity.errors import SamplingError
 from stepdensity.models.arrays import Floats
 
 _PLACE, _SHAPE = {LOCATION, SCALE, ATOMS}, {SHAPE, ATOMS}
@@ -69,7 +70,14 @@ class Approximation:
     def log_evidence(self) -> float:
         """Laplace's estimate, for the rows in their own units."""
         prior = self.root.log_shrinkage - self.mean**2 @ (0.5 / self.variances)
-        return self.likelihood(self.mean)[0] + self._jacobian + prior
+        total = self.likelihood(self.mean)[0] + self._jacobian + prior
+        return total if self.sound else -np.inf
+
+    @property
+    def sound(self) -> bool:
+        """Whether the draws fit nearly as well as their mean, as a posterior's would."""
+        loss = self.likelihood(self.mean)[0] - self._expected(self.mean)[0]
+        return bool(abs(loss) < self.mean.size + self.likelihood.table.counts.sum() / 10)
 
     def release(self, parts: Collection[int]) -> None:
         """Let the terms of these parts move."""
@@ -210,5 +218,10 @@ def approximate(rows: Rows, cells: Cells, responses: list[Response]) -> Approxim
         still.improve(12, 0.3)
         best = max(best, still, key=lambda start: start.log_evidence)
     best.improve(25, 0.03, everything=rows)
+    if not best.sound:
+        raise SamplingError(
+            "the search for the posterior did not settle. That can happen where the covariates all "
+            "but fix the response; leave one out, or fit the groups alone with sd.fit"
+        )
     best.finish()
     return best

@@ -15,6 +15,7 @@ from stepdensity.conditional.model.terms import ATOMS, LOCATION, SCALE, SHAPE
 from stepdensity.models.arrays import Floats
 
 _CHUNK = 256  # cells at a time
+_INSIDE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +99,12 @@ class TableLikelihood:
         bins = np.arange(BINS) + 1
         overlap = (np.minimum(stop, bins + 1) - np.maximum(start, bins)).clip(0)
         overlap = (overlap + 1e-9 * np.eye(BINS)) * masses[:, None]
-        return overlap @ scores / overlap.sum(axis=2, keepdims=True)
+        means = overlap @ scores / overlap.sum(axis=2, keepdims=True)
+        # Bins only approximate the splines. Without some information about what lies inside a
+        # rounded value, the slightest gradient there would pass for boundless evidence.
+        kept = np.full(scores.shape[-1], _INSIDE)
+        kept[[SHARED.stop + LOCATION, SHARED.stop + SCALE]] /= 2
+        return means + kept * (scores - means)
 
 
 def log_shares(effects: Floats) -> Floats:

@@ -53,8 +53,11 @@ class Response:
             )
         plain = cls(origin=grid.origin if grid else 0.0, step=step, atoms=tuple(atoms))
         rest = y[plain.atom_of(y) == len(atoms)]
-        if rest.size < 2 or rest.min() == rest.max():
-            raise DataError("the response needs at least two different values that are not atoms")
+        if rest.size < 3 or ((rest == rest.min()) | (rest == rest.max())).all():
+            raise DataError(
+                "the response needs at least three different values that are not atoms, to have a "
+                "location and a scale; for two, use a logistic regression"
+            )
         low, high = stated.bounds or (0.0 if y.min() >= 0 else -np.inf, np.inf)
         highs = [high, 1.0] if not stated.bounds and low == 0 and y.max() <= 1 else [high]
         supports = [(plain._bound(low, y, rest), -plain._bound(-h, -y, -rest, -1)) for h in highs]
