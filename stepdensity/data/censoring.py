@@ -47,6 +47,9 @@ def with_censoring(exact: Tally, rows: Incomplete, *, infer: bool) -> Recording:
     if not is_histogram:  # uneven weights are then allowed for by the whole sample's size alone
         exact = replace(exact, histogram=cells._replace(scales=np.ones(cells.scales.size)))
     plain = Recording(None, 0, Atoms.unseen(exact.options.atoms or ()))
+    if infer and cells.counts.size == 1 and exact.n > 1 and exact.options.atoms is None:
+        # Copies of one value show no density.
+        exact = replace(exact, options=replace(exact.options, atoms=tuple(cells.values.tolist())))
     if exact.n:
         plain = interpret(exact, infer=infer and cells.counts.size > 1)
     own = plain.observations or Observations(np.zeros(0), np.zeros(0), np.zeros(0))

@@ -68,3 +68,28 @@ def test_the_fit_is_of_the_true_values(kind, tmp_path):
     with pytest.raises(sd.DataError, match=f"give their {kind}"):
         loaded.update(x[:5])
     assert "Readings" in loaded.plot().get_legend_handles_labels()[1]
+
+
+@pytest.mark.parametrize(("rate", "units"), [(0.0, 300), (0.0, 100_000), (0.002, 5000), (1.0, 300)])
+def test_rates_far_finer_than_one_unit_can_show(rate, units):
+    counts = np.random.default_rng(0).binomial(20, rate, units)
+    _, lower, upper = sd.fit_rates(counts, trials=20, **QUICK).mean()
+    pooled = stats.beta(counts.sum() + 1, 20 * units - counts.sum() + 1)
+    assert lower < pooled.ppf(0.975)
+    assert upper > pooled.ppf(0.025)
+    assert upper - lower < 3 * np.diff(pooled.interval(0.95))
+
+
+def test_true_values_that_are_all_equal():
+    x = np.random.default_rng(0).normal(5, 1, 2000)
+    fit = sd.fit(x, error=1, seed=1)
+    assert fit.mean(prob=0.999).lower < 5 < fit.mean(prob=0.999).upper
+    assert np.ptp(fit.ppf([0.1, 0.9])) < 0.8  # the readings' is 2.6
+    assert np.std(fit.true_values(x, error=1).value) < 0.1
+
+
+def test_a_far_reading_keeps_its_value():
+    x = np.append(np.random.default_rng(0).normal(size=500), 1e4)
+    fit = sd.fit(x, error=0.5, **QUICK)
+    assert fit.true_values(1e4, error=0.5) == pytest.approx((1e4, 1e4 - 0.98, 1e4 + 0.98), abs=0.1)
+    assert fit.pdf(0) == pytest.approx(stats.norm.pdf(0, scale=0.75**0.5), rel=0.2)

@@ -17,10 +17,11 @@ import numpy as np
 
 from stepdensity.data.incomplete.pairs import group_means, group_numbers
 from stepdensity.models import Likelihood, Partition
-from stepdensity.models.arrays import Floats, Indices
+from stepdensity.models.arrays import Floats, Indices, midpoints
 from stepdensity.models.observations import Cells
 
 _FEW_ROWS = 300
+_PILOT_BINS, _PILOT_VALUES = 200, 2000
 _VALUE_STEP = 0.75  # in standard errors, of the readings that one pair of rows stands for
 _SPREAD_STEP = 0.15  # in the log of the standard error
 
@@ -120,14 +121,31 @@ class Readings:
 
     @cached_property
     def cells(self) -> Cells:
-        """The middle half of each reading's likelihood."""
-        noise = NOISES[self.noise]
-        values, dispersions, counts = self._compressed(np.sqrt(self.dispersions))
-        lower, upper = noise.likelihood(values, dispersions).ppf([0.25, 0.75]).T
-        low, high = self.support
-        widths = np.minimum(upper - lower, high - low)  # a reading may lie beyond a bound
-        lower = lower.clip(low, high - widths)
-        return Cells(lower, lower + widths, counts)
+        """Values at the quantiles of a pilot estimate, which lays the bins where the truth is.
+
+        The pilot is √n steps of EM, which narrow it to about the least spread that n readings can
+        show. Readings at a bound, such as counts of zero, can show far less, so it starts with
+        bins as narrow as their pooled likelihood.
+        """
+        noise, (low, high), n = NOISES[self.noise], self.support, self.counts.sum()
+        values, dispersions, _ = self._compressed(np.sqrt(self.dispersions))
+        likelihood = noise.likelihood(values, dispersions)
+        spread = likelihood.std().min()
+        edges = np.unique(likelihood.ppf(np.linspace(0.02, 0.98, _PILOT_BINS // 4)).clip(low, high))
+        edges = edges[(_fine_at_ends(_PILOT_BINS) * (edges.size - 1)).astype(int)]
+        for bound, inward in (low, 1), (high, -1):
+            if np.isfinite(bound) and (inward * (values - bound) < 2 * spread).any():
+                edges = np.append(
+                    edges, bound + inward * spread * np.r_[0, np.geomspace(0.03 / n, 1, 40)]
+                )
+        partition = Partition(np.unique(edges.clip(low, high)))
+        rows, masses = self.on(partition), np.full(partition.k, 1 / partition.k)
+        for _ in range(int(np.clip(np.sqrt(n), 5, 300))):
+            masses = rows.expected(masses) / n
+        size = int(np.clip(n, 10, _PILOT_VALUES))
+        levels = _fine_at_ends(size) if n > size else np.linspace(0, 1, size + 1)
+        points = np.interp(midpoints(levels), np.append(0, masses.cumsum()), partition.edges)
+        return Cells(points, points, n * np.diff(levels))
 
     def on(self, partition: Partition) -> Likelihood:
         """Return the rows, whose number grows with the bins and not with the readings."""
@@ -152,3 +170,7 @@ class Readings:
         values = np.append(means - spreads, (means + spreads)[two]).clip(*noise.support)
         counts = counts / (1 + two)
         return values, np.append(dispersions, dispersions[two]), np.append(counts, counts[two])
+
+
+def _fine_at_ends(steps: int) -> Floats:
+    return np.sin(np.linspace(0, np.pi / 2, steps + 1)) ** 2

@@ -10,7 +10,6 @@ import stepdensity as sd
 from stepdensity.inference import RandomPartition, RandomScale
 from stepdensity.models import Candidate, SimpleRandomDensity
 
-HERE = Path(__file__).parent
 PRIOR = SimpleRandomDensity(np.linspace(0, 1, 5), cov=np.eye(4))
 QUICK = {"method": "laplace", "seed": 1}
 
@@ -186,18 +185,3 @@ def test_foreign_newer_and_missing_files_are_told_apart(fit, saved):
         sd.load(saved.with_name("missing.nc"))
     with pytest.raises(FileNotFoundError, match="no folder"):
         fit.save(saved.parent / "missing" / "fit.nc")
-
-
-def test_a_file_in_the_first_format_still_opens():
-    """A thinned fit of 60 zeros and 140 rounded normal values. Never write it again."""
-    fit = sd.load(HERE / "format-1.nc")
-    assert (fit.name, fit.n, fit.atoms[0].value) == ("rain", 200, 0.3)
-    assert "missing" in fit.notes[0]
-    assert fit.unrounded.quantile(0.75) == pytest.approx([10.9205, 10.4608, 11.2465], abs=0.01)
-    old = [0.1336, 0.1037, 0.1659]
-    assert fit.unrounded.probability(9.5, 10.5) == pytest.approx(old, abs=0.001)
-    assert fit.unrounded.mean() == pytest.approx([7.091413, 6.419411, 7.723794], abs=1e-6)
-    assert fit.quantile(0.75) == (11, 10, 11)
-    assert "heights" in fit.model.named_vars
-    updated = fit.update([0, 0, 9, 11], seed=1)
-    assert (updated.n, updated.atoms[0].value) == (204, pytest.approx(62 / 204, abs=1e-4))

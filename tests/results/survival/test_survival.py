@@ -133,6 +133,11 @@ def test_an_atom_among_censored_rows_gets_its_share():
         assert fit.atoms[3].lower > np.mean((x == 3) & (x < end))
 
 
+def test_copies_of_one_exact_value_are_an_atom():
+    fit = sd.fit([2] * 20 + [3] * 9 + [5], right_censored=np.arange(30) >= 20, **QUICK)
+    assert fit.pmf(2) == pytest.approx(2 / 3)
+
+
 def test_heaped_times_stay_with_kaplan_meier():
     exit, censored = trial(TRUTH, 20_000, seed=0)
     exit = np.where(np.arange(exit.size) % 3, exit.round(2), np.ceil(2 * exit) / 2)
