@@ -70,7 +70,10 @@ def test_the_fit_is_of_the_true_values(kind, tmp_path):
     assert "Readings" in loaded.plot().get_legend_handles_labels()[1]
 
 
-@pytest.mark.parametrize(("rate", "units"), [(0.0, 300), (0.0, 100_000), (0.002, 5000), (1.0, 300)])
+@pytest.mark.parametrize(
+    ("rate", "units"),
+    [(0.0, 300), (0.0, 100_000), pytest.param(0.002, 5000, marks=pytest.mark.slow), (1.0, 300)],
+)
 def test_rates_far_finer_than_one_unit_can_show(rate, units):
     counts = np.random.default_rng(0).binomial(20, rate, units)
     _, lower, upper = sd.fit_rates(counts, trials=20, **QUICK).mean()
@@ -80,6 +83,7 @@ def test_rates_far_finer_than_one_unit_can_show(rate, units):
     assert upper - lower < 3 * np.diff(pooled.interval(0.95))
 
 
+@pytest.mark.slow
 def test_true_values_that_are_all_equal():
     x = np.random.default_rng(0).normal(5, 1, 2000)
     fit = sd.fit(x, error=1, seed=1)

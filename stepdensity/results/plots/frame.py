@@ -229,7 +229,7 @@ def _landmarks(fit: Answers) -> Floats:
     """Return quantiles of the continuous data, which no guess at the tails can move."""
     observations = fit.recording.observations
     if observations is None or not (cells := _closed(fit.recording.cells))[2].size:
-        return np.linspace(*fit.distribution.ends, len(_LEVELS))
+        return np.linspace(*fit.seen, len(_LEVELS))
     lower, upper, counts = cells
     thirds = np.concatenate([lower + share * (upper - lower) for share in (0.1, 0.5, 0.9)])
     marks = np.quantile(thirds, _LEVELS, weights=np.tile(counts, 3), method="inverted_cdf")
