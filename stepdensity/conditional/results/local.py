@@ -1,6 +1,7 @@
 """The distribution at one value of the covariates, as a `Fit`."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -20,12 +21,10 @@ _WIDEST = 1e4  # in widths of the central 80%
 class LocalFit(Fit):
     """A fit with no sample of its own. The size of the whole one says how far it can be trusted."""
 
-    @cached_property
-    def seen(self) -> tuple[float, float]:
-        """About where a sample from this distribution would lie."""
-        tail = 1 / np.clip(self.n, 20, 1000)
-        low, high = self.distribution.smooth.ppf(np.array([tail, 1 - tail]))
-        return float(low), float(high)
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """Draw the distribution as `Fit.plot` does, with no data behind it."""
+        options["histogram"] = False
+        return super().plot(ax, **options)
 
     @cached_property
     def _integrals(self) -> Integrals:
@@ -53,13 +52,15 @@ def local_fit(
     heights = (masses / np.diff(edges)).reshape(chains, -1, edges.size - 1)
 
     idata, atoms = Fit.from_heights(heights, edges).idata, np.array(response.atoms)
-    # Without counts of its own, the recording gives the rest a weight of a half.
-    weights = shares.mean(axis=0)[:-1] / shares.mean(axis=0)[-1] / 2
+    weights = shares.mean(axis=0)[:-1] / shares.mean(axis=0)[-1]  # the rest weighs one
     if atoms.size:
         drawn = ("chain", "draw", "atom"), shares[:, :-1].reshape(chains, -1, atoms.size)
         posterior = idata["posterior"].to_dataset().assign(atom_masses=drawn)
         idata["posterior"] = xr.DataTree(posterior.assign_coords(atom=atoms))
-    nothing = Observations(edges[:-1], edges[1:], np.zeros(edges.size - 1), (edges[0], edges[-1]))
+    # Where a sample would lie, which frames the plots.
+    mean, tail = masses.mean(axis=0), 1 / np.clip(n, 20, 200)
+    bulk = mean * ((mean.cumsum() > tail) & (mean.cumsum() - mean < 1 - tail))
+    cells = Observations(edges[:-1], edges[1:], bulk / bulk.sum(), (edges[0], edges[-1]))
     found = Atoms(atoms, weights, np.ones(atoms.size))
-    recording = Recording(nothing, n, found, grid=response.grid, notes=tuple(notes), name=name)
+    recording = Recording(cells, n, found, grid=response.grid, notes=tuple(notes), name=name)
     return LocalFit(idata, recording)

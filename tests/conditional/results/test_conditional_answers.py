@@ -74,7 +74,7 @@ def test_at_has_every_answer(fit, tmp_path):
     assert local.mean().value == pytest.approx(3, abs=0.25)
     assert local.entropy().value == pytest.approx(stats.norm.entropy(), abs=0.12)
     assert "median" in str(local.summary())
-    assert local.plot().lines
+    assert 4 < np.ptp(local.plot().get_xlim()) < 12
     local.save(tmp_path / "local.nc")
     assert not is_saved(tmp_path / "local.nc")
     assert sd.load(tmp_path / "local.nc").ppf(0.9) == pytest.approx(local.ppf(0.9))
