@@ -46,6 +46,8 @@ def test_peaks_that_trade_mass_stay_in_place():
     np.testing.assert_allclose(fit.cdf(0, POINTS), 0.9 - 0.8 * POINTS, atol=0.06)
     np.testing.assert_allclose([mode.location for mode in fit.at(0.3).modes()], [-2, 2], atol=0.2)
     assert fit.effects().loc["given", "shape"] > 0.99
+    assert not fit.notes
+    assert fit.compare(0.1, 0.9).regions()
 
 
 def test_no_dependence_is_found_where_there_is_none():

@@ -5,6 +5,7 @@ from scipy.special import ndtri
 
 from stepdensity.conditional.inference.search import Approximation
 from stepdensity.conditional.model.covariates import Number
+from stepdensity.conditional.model.residuals import cumulative, evaluate
 
 _SURPRISING = 3.7  # standard errors: once in 10,000 fits
 
@@ -17,7 +18,9 @@ def cautions(found: Approximation) -> list[str]:
     location, log_scale = found.design.place(found.mean, rows.given)
     # A rounded value is placed at random in its cell, or the rounding would look like a pattern.
     t = response.to_axis(rows.y + response.step * (rng.random(rows.y.size) - 0.5))
-    ranks = np.argsort(np.argsort((t - location) * np.exp(-log_scale)))
+    masses = found.likelihood.masses(found.mean, found.likelihood.cells.effects(found.mean))
+    e = (t - location) * np.exp(-log_scale)
+    ranks = np.argsort(np.argsort(evaluate(masses, cumulative(masses), rows.cell, e)[0]))
     scores, said = ndtri((ranks + 0.5) / ranks.size), []
     for own, x in zip(found.design.covariates, rows.given.T, strict=True):
         if isinstance(own, Number):

@@ -47,12 +47,16 @@ def local_fit(
     wanted = (np.append(below[1:], 1) > _OUTERMOST) & (np.append(0, below[:-1]) < 1 - _OUTERMOST)
     wanted &= np.abs(edges - low) < _WIDEST * (high - low)
     wanted &= np.diff(edges, prepend=-np.inf) > 1e-12 * (np.abs(edges) + high - low)
-    kept = np.flatnonzero(wanted)
+    # A thin tail that piles up at a bound is one bin, and not a spike.
+    ends = np.flatnonzero(wanted)[[0, -1]]
+    near = np.abs(edges[:, None] - edges[ends]) < 0.05 * (high - low)
+    wanted &= ~(near & (np.stack([below, 1 - below], axis=1) < 1e-3)).any(axis=1)
+    kept = np.union1d(np.flatnonzero(wanted), ends)
     masses, edges = np.add.reduceat(masses, np.r_[0, kept[1:-1] + 1], axis=1), edges[kept]
     heights = (masses / np.diff(edges)).reshape(chains, -1, edges.size - 1)
 
     idata, atoms = Fit.from_heights(heights, edges).idata, np.array(response.atoms)
-    weights = shares.mean(axis=0)[:-1] / shares.mean(axis=0)[-1]  # the rest weighs one
+    weights = n * shares.mean(axis=0)[:-1] / shares.mean(axis=0)[-1]
     if atoms.size:
         drawn = ("chain", "draw", "atom"), shares[:, :-1].reshape(chains, -1, atoms.size)
         posterior = idata["posterior"].to_dataset().assign(atom_masses=drawn)
@@ -60,7 +64,7 @@ def local_fit(
     # Where a sample would lie, which frames the plots.
     mean, tail = masses.mean(axis=0), 1 / np.clip(n, 20, 200)
     bulk = mean * ((mean.cumsum() > tail) & (mean.cumsum() - mean < 1 - tail))
-    cells = Observations(edges[:-1], edges[1:], bulk / bulk.sum(), (edges[0], edges[-1]))
+    cells = Observations(edges[:-1], edges[1:], n * bulk / bulk.sum(), (edges[0], edges[-1]))
     found = Atoms(atoms, weights, np.ones(atoms.size))
     recording = Recording(cells, n, found, grid=response.grid, notes=tuple(notes), name=name)
     return LocalFit(idata, recording)
