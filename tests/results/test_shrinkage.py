@@ -67,7 +67,9 @@ def test_the_fit_is_of_the_true_values(kind, tmp_path):
     assert loaded.update(x[:5], **{kind: amounts[:5]}, seed=1).n == 2005
     with pytest.raises(sd.DataError, match=f"give their {kind}"):
         loaded.update(x[:5])
-    assert "Readings" in loaded.plot().get_legend_handles_labels()[1]
+    (bars,) = (patch for patch in loaded.plot().patches if patch.get_label() == "Readings")
+    heights, edges, _ = bars.get_data()
+    assert heights == pytest.approx(np.histogram(raw, edges)[0] / raw.size / np.diff(edges))
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from stepdensity.data.counting.histogram import Histogram
+from stepdensity.data.incomplete.noise import Readings
 from stepdensity.data.incomplete.turnbull import FollowUp
 from stepdensity.data.recording.atoms import Atoms
 from stepdensity.data.recording.rounding import Grid
@@ -82,6 +83,10 @@ class Recording:
             )
             counts = self.n * masses * ~((lower == upper) & np.isin(upper, self.atoms.values))
             return Cells((lower - half).clip(*support), (upper + half).clip(*support), counts)
+        for source in self.observations.rows:
+            if isinstance(source, Readings):  # as they were read, with their noise
+                values = np.append(self.observations.lower, source.values)
+                return Cells(values, values, np.append(self.observations.counts, source.counts))
         if self.sample is None:
             return self.observations.cells
         ends = self.sample.lower, self.sample.upper
