@@ -149,18 +149,7 @@ class Answers:
     def band(
         self, x: ArrayLike, *, prob: float = 0.95, kind: BandKind = "pointwise", of: Curve = "pdf"
     ) -> tuple[Any, Any]:
-        """Return the lower and upper limits of a credible band at `x`.
-
-        Parameters
-        ----------
-        x : array_like
-        prob : float
-        kind : {"pointwise", "simultaneous", "hdi", "ball"}
-            "pointwise" and "hdi" hold the curve at each x, with equal tails or the least width.
-            "simultaneous" holds the whole curve at once. "ball" is the paper's credible ball
-            about the step estimate, in the sup norm.
-        of : {"pdf", "cdf"}
-        """
+        """Return a band for the "pdf" or the "cdf", as `SurvivalAnswers.band` describes."""
         lower, upper = self.distribution.band(as_points(x), prob, kind, of)
         return lower[()], upper[()]
 
