@@ -27,8 +27,9 @@ class LocalFit(Fit):
         return super().plot(ax, **options)
 
     @cached_property
-    def _integrals(self) -> Integrals:
-        return Integrals(self.distribution, self.seen, self.n)
+    def integrals(self) -> Integrals:
+        """Expectations under each draw, held constant far past the data."""
+        return Integrals(self.distribution, self.seen, self.n, held=True)
 
     @cached_property
     def model(self) -> None:
