@@ -277,4 +277,4 @@ class Slice:
 
 def _entropy(gaussian: Approximation) -> float:
     diagonal = gaussian.factor[arrowhead.diagonal_indices(gaussian.factor)]
-    return float(np.log(diagonal * np.sqrt(2 * np.pi * np.e)).sum())
+    return float((np.log(diagonal * np.sqrt(2 * np.pi)) + 0.5).sum())
