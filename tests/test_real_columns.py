@@ -186,6 +186,16 @@ def test_uncertainty_follows_weights_that_depend_on_the_value():
         assert 0.6 * sandwich < width(result.probability(a, b)) < 1.3 * sandwich
 
 
+def test_a_thinly_sampled_tail_is_not_taken_from_the_rest():
+    tail, hits = stats.lognorm(1).sf(3), []
+    for rng in R(1).spawn(20):
+        x, weights = survey(rng)
+        kept = (x <= 3) | (rng.random(x.size) < 0.6)
+        result = fit(x[kept], weights=weights[kept])
+        hits.append(holds(result.probability(3), 0.6 * tail / (1 - 0.4 * tail)))
+    assert_covers(hits)
+
+
 def test_a_far_cluster_that_the_tally_cannot_resolve_is_bracketed():
     rng = R(0)
     x = np.append(rng.lognormal(3, 1, 1_000_000), 30_000 + rng.exponential(size=20_000))

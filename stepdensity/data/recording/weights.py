@@ -43,6 +43,15 @@ def with_local_scales(cells: Histogram) -> Histogram:
     return cells._replace(scales=squares / totals)
 
 
+def evenness(cells: Histogram) -> float:
+    """Return Kish's efficiency of the local scales: 1 unless the weights depend on the value.
+
+    Where few rows carry much weight, a smooth fit leans on the other rows, and few can check it.
+    """
+    mean, inverse = (np.average(s, weights=cells.weights) for s in (cells.scales, 1 / cells.scales))
+    return round(float(1 / (mean * inverse)), 9)  # so that equal scales give exactly 1
+
+
 @dataclass(frozen=True)
 class Selection:
     """A row of T: the `count` values were seen with a chance that changes at each of `cuts`."""

@@ -51,15 +51,15 @@ class Blend(NamedTuple):
         return cls(ends, ends, 0 * ends, np.zeros(0), np.zeros(0), 1.0)
 
     @classmethod
-    def of(cls, smooth: SplineDensity, lattice: Exact, sample: Histogram) -> Self:
-        """Weigh the fit against its sample."""
+    def of(cls, smooth: SplineDensity, lattice: Exact, sample: Histogram, trust: float) -> Self:
+        """Weigh the fit against its sample. `trust` is a factor of a."""
         size, on_grid = sample.weights.sum(), isinstance(lattice, Lattice)
         starts = smooth.cdf(lattice.boundary(np.nextafter(sample.lower, -np.inf)))
         stops = smooth.cdf(lattice.boundary(sample.upper))
         masses = np.diff(smooth.cdf(np.array(lattice.cells(sample.values))), axis=0)[0]
         tied = (sample.repeats > 1).any()
         by_ties = _weight_by_ties(sample, masses) if tied else 1.0
-        by_misfit = _adequacy(sample, starts, stops, masses, by_ties)
+        by_misfit = trust * _adequacy(sample, starts, stops, masses, trust * by_ties)
         weight = max(by_ties * by_misfit, min(by_ties, 1 / (size + 1)))
         if weight == 1:
             return cls.smooth()

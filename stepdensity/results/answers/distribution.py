@@ -13,6 +13,7 @@ import numpy as np
 from stepdensity.data.counting.histogram import Histogram
 from stepdensity.data.recording.rounding import Grid
 from stepdensity.data.recording.unresolved import Unresolved
+from stepdensity.data.recording.weights import evenness
 from stepdensity.inference.bands import BandKind, check_band
 from stepdensity.models.arrays import Floats
 from stepdensity.results.answers.blend import Blend
@@ -71,7 +72,9 @@ class Distribution(Density):
         """How the estimate weighs the density against the sample."""
         if self.sample is None:
             return Blend.smooth()
-        return Blend.of(self.smooth, self.lattice, self.sample)
+        # Kaplan and Meier's scales come from the censoring, which F's likelihood holds already.
+        trust = 1.0 if self.censored_side else evenness(self.sample)
+        return Blend.of(self.smooth, self.lattice, self.sample, trust)
 
     @cached_property
     def predictive(self) -> Predictive:
