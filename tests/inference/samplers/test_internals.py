@@ -1,6 +1,7 @@
 """The unpublished names of nutpie and PyTensor still do what we use them for."""
 
 import _thread
+import signal
 import sys
 import time
 from contextlib import nullcontext
@@ -25,6 +26,15 @@ def test_nutpie_samples_a_plain_function():
     assert idata["posterior/x"].mean(["chain", "draw"]).values == pytest.approx(1, abs=4.5 * error)
 
 
+@pytest.fixture
+def interruptible():
+    """A background job starts with SIGINT ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("ending", [None, KeyboardInterrupt, ZeroDivisionError])
 def test_no_thread_state_outlives_a_run(ending):
     calls, before = count(), set(sys._current_exceptions())
