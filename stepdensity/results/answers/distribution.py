@@ -144,6 +144,11 @@ class Distribution(Density):
         masses[:, self.cuts.searchsorted(self.atoms) - 1] += self.atom_draws
         return masses
 
+    def atom_estimates(self, prob: float) -> dict[float, Estimate]:
+        """Return each atom's own mass, without what the density adds there by rounding."""
+        columns = zip(self.atoms.tolist(), self.atom_masses, self.atom_draws.T, strict=True)
+        return {value: Estimate.from_draws(mass, column, prob) for value, mass, column in columns}
+
     def mass_estimates(self, x: Floats, prob: float) -> dict[float, Estimate]:
         """Return the probability of recording each of `x`."""
         columns = zip(x.tolist(), self.predictive.pmf(x), self.pmf_draws(x).T, strict=True)

@@ -103,8 +103,8 @@ class Answers:
 
     @property
     def atoms(self) -> dict[float, Estimate]:
-        """The probability of each value that stands apart from the density, with a 95% interval."""
-        return self.distribution.mass_estimates(self.distribution.atoms, 0.95)
+        """The mass of each value that stands apart from the density, with a 95% interval."""
+        return self.distribution.atom_estimates(0.95)
 
     def pdf(self, x: ArrayLike) -> Any:
         """Return the density under any rounding. It integrates to 1 minus the atoms' mass."""

@@ -100,10 +100,10 @@ def summarise_fit(
     by_level = split_quantiles(levels, fit.quantile(levels, prob=prob))
     tails = tail_probabilities(fit, above, below, prob)
     distribution, modes = fit.distribution, fit.modes()
-    atoms = distribution.mass_estimates(distribution.atoms, prob)
+    atoms = distribution.atom_estimates(prob)
     recorded = distribution.predictive.values
     levels_are_few = distribution.tied and recorded.size <= _MAX_ATOM_ROWS
-    masses = distribution.mass_estimates(recorded, prob) if levels_are_few else atoms
+    masses = distribution.mass_estimates(recorded if levels_are_few else distribution.atoms, prob)
     largest = sorted(sorted(masses, key=lambda value: -masses[value].value)[:_MAX_ATOM_ROWS])
     circular = "circular " if fit.distribution.periodic else ""
     estimates = [

@@ -36,7 +36,7 @@ def test_a_file_in_the_second_format_still_opens():
         199,
         {"exact": 172, "right-censored": 27},
     )
-    assert fit.atoms[0].value == pytest.approx(0.2192, abs=1e-4)
+    assert fit.pmf(0) == pytest.approx(0.2192, abs=1e-4)
     assert fit.probability(10.5, 14.5).value == pytest.approx(0.2675, abs=1e-3)
     assert fit.update([0, 12], right_censored=[False, True], weights=[1, 2], seed=1).n == 201
 
