@@ -231,6 +231,7 @@ def test_a_worker_that_dies_is_an_error_and_spoils_no_file(run, sites, monkeypat
 
 @pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs process groups")
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_ends_the_workers_quietly(tmp_path):
     x = np.random.default_rng(0).normal(size=50_000)
     pd.DataFrame({"x": x, "g": np.arange(x.size) % 500}).to_csv(tmp_path / "g.csv", index=False)

@@ -1,7 +1,6 @@
 """The unpublished names of nutpie and PyTensor still do what we use them for."""
 
 import _thread
-import signal
 import sys
 import time
 from contextlib import nullcontext
@@ -24,14 +23,6 @@ def test_nutpie_samples_a_plain_function():
     idata = run_nuts(model, draws=300, tune=50, cores=1, seed=1)
     error = 1 / np.sqrt(idata.attrs["min_ess"])
     assert idata["posterior/x"].mean(["chain", "draw"]).values == pytest.approx(1, abs=4.5 * error)
-
-
-@pytest.fixture
-def interruptible():
-    """A background job starts with SIGINT ignored."""
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, previous)
 
 
 @pytest.mark.usefixtures("interruptible")
