@@ -67,8 +67,12 @@ def check_is_a_distribution(x):
     atoms = sum(mass.value for mass in result.atoms.values())
     nodes, weights = np.polynomial.legendre.leggauss(8)
     half = np.diff(grid)[:, None] / 2
-    area = np.sum(result.pdf(grid[:-1, None] + half * (1 + nodes)) * half * weights)
-    assert area + atoms == pytest.approx(1, abs=1e-3)
+    areas = np.sum(result.pdf(grid[:-1, None] + half * (1 + nodes)) * half * weights, axis=1)
+    # Between floats that are almost neighbours, the nodes cannot be placed.
+    cramped, density = half[:, 0] < 100 * np.spacing(np.abs(grid[1:])), result.distribution
+    if density.continuous:
+        areas[cramped] = density.share * np.diff(density.smooth.cdf(grid))[cramped]
+    assert areas.sum() + atoms == pytest.approx(1, abs=1e-3)
     for of in "pdf", "cdf":
         lower, upper = result.band(grid, of=of)
         assert (lower <= upper).all()
